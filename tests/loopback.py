@@ -56,8 +56,8 @@ def flaky(script, share=0.2, seed=0):
 
 
 class Loopback:
-    def __init__(self, script=lambda body: "The answer is \\boxed{4}", owned_by="loopback", record=True):
-        self.script, self.owned_by, self.record = script, owned_by, record
+    def __init__(self, script=lambda body: "The answer is \\boxed{4}", owned_by="loopback", record=True, port=0):
+        self.script, self.owned_by, self.record, self.port = script, owned_by, record, port
         self.requests, self.headers = [], []  # of each POST, if `record`
         self.count = self.active = self.peak = self.hangups = self.tokens_sent = 0
 
@@ -97,7 +97,7 @@ class Loopback:
         app.add_routes([web.get("/v1/models", self._models), web.post("/{path:.*}", self._handle)])
         self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _models(self, request):
