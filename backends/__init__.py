@@ -1,7 +1,10 @@
 """How tokens and scores are obtained. The rest of the product imports backends from here only."""
 
-from . import rewards
-from .chat import ChatFormat
+from .chat.format import ChatFormat
+from .chat.response_format import json_schema_of
+from .chat.tool_calls import CALL_MARKER, split_calls
+from .chat.tool_use import offered_tools
+from .checkpoint import Checkpoint
 from .cutting import last_chunk
 from .errors import (
     BackendError,
@@ -10,21 +13,34 @@ from .errors import (
     InputError,
     MissingExtraError,
     OrchestratorError,
+    StorageError,
     one_line,
     require_extra,
 )
 from .hf import HF
-from .litellm import LiteLLM
-from .openai import OpenAI
 from .options import Count, Name, Positive, Share, options
-from .protocols import Capability, Chooser, Generator, Scorer, StepScorer, aclose, capabilities, choose
-from .replay import Replay
-from .rewards import *  # noqa: F403
-from .tool_calls import CALL_MARKER, split_calls
-from .tool_use import offered_tools
+from .protocols import (
+    Backend,
+    Bindable,
+    Capability,
+    Chooser,
+    Evaluator,
+    Generator,
+    Priced,
+    Scorer,
+    StepScorer,
+    aclose,
+    capabilities,
+    choose,
+    delegate_of,
+    name_of,
+)
+from .remote.litellm import LiteLLM
+from .remote.openai import OpenAI
+from .replay.backend import Replay
+from .rewards import Judge, OutcomeRM, QuantilePRM, QwenPRM, ReplayedSteps, RewardModel, ShepherdPRM, SkyworkPRM
+from .thinking import THINK_CLOSE, THINK_OPEN, split_thinking
 from .types import (
-    THINK_CLOSE,
-    THINK_OPEN,
     ChoiceRequest,
     Chunk,
     FinishReason,
@@ -47,18 +63,23 @@ __all__ = [
     "THINK_CLOSE",
     "THINK_OPEN",
     "VLLM",
+    "Backend",
     "BackendError",
+    "Bindable",
     "Capability",
     "ChatFormat",
+    "Checkpoint",
     "ChoiceRequest",
     "Chooser",
     "Chunk",
     "ConfigError",
     "ContextError",
     "Count",
+    "Evaluator",
     "FinishReason",
     "Generator",
     "InputError",
+    "Judge",
     "LiteLLM",
     "Message",
     "MissingExtraError",
@@ -66,27 +87,39 @@ __all__ = [
     "OpenAI",
     "OrchestratorError",
     "Origin",
+    "OutcomeRM",
     "Positive",
+    "Priced",
+    "QuantilePRM",
+    "QwenPRM",
     "Replay",
+    "ReplayedSteps",
     "Request",
+    "RewardModel",
     "Sampling",
     "ScoreRequest",
     "Scorer",
     "Scores",
     "Share",
+    "ShepherdPRM",
+    "SkyworkPRM",
     "Spend",
     "Steering",
     "StepRequest",
     "StepScorer",
+    "StorageError",
     "ToolCall",
     "aclose",
     "capabilities",
     "choose",
+    "delegate_of",
+    "json_schema_of",
     "last_chunk",
+    "name_of",
     "offered_tools",
     "one_line",
     "options",
     "require_extra",
     "split_calls",
+    "split_thinking",
 ]
-__all__ += rewards.__all__

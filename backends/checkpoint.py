@@ -8,6 +8,8 @@ DType = Literal["auto", "float32", "bfloat16", "float16"]
 
 class Checkpoint:
     model: str  # a hub id or a folder
+    revision: str | None
+    dtype: DType
 
     @property
     def source(self) -> str:

@@ -23,6 +23,10 @@ class BackendError(OrchestratorError, RuntimeError):
     """One call failed for good, after any retries. Other calls may still succeed."""
 
 
+class StorageError(OrchestratorError):
+    """The store or the run's folder cannot be used, as when the disk is full. The run stops, and can be resumed."""
+
+
 class MissingExtraError(ConfigError, ImportError):
     """An optional dependency is not installed."""
 

@@ -19,3 +19,8 @@ class Once(Generic[T]):
             self._loading = asyncio.wrap_future(thread.submit(load))
             thread.shutdown(wait=False)
         return await asyncio.shield(self._loading)
+
+    async def settle(self) -> None:
+        """Wait for a load that is under way, however it ends."""
+        if self._loading:
+            await asyncio.wait([self._loading])

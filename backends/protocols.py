@@ -1,15 +1,14 @@
 """A backend is any object with one or more of these methods.
 
 Creating one must be cheap: models load and connections open on first use. It may also have `capabilities`, a set
-that says what it can do; `hints`, which maps a capability it lacks to the setting that would give it; and
-`async aclose()`.
+that says what it can do, and `hints`, which maps a capability it lacks to the setting that would give it.
 """
 
 import asyncio
 import math
 from collections.abc import AsyncGenerator, Collection
 from enum import StrEnum
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from .types import ChoiceRequest, Chunk, Request, ScoreRequest, Scores, Spend, StepRequest
 
@@ -55,6 +54,40 @@ class Chooser(Protocol):
         """What `choose` below computes, in one pass. Optional for a `Scorer`."""
 
 
+class Evaluator(Generator, Scorer, Protocol):
+    """What the evaluator's role may be asked. A strategy's `needs` say which part of it is used."""
+
+
+Backend: TypeAlias = Generator | Scorer | StepScorer
+
+
+@runtime_checkable
+class Bindable(Protocol):
+    def bind(self, generator: Generator, evaluator: Evaluator) -> StepScorer:
+        """For a reward model that borrows another role's backend: itself, with that in place."""
+
+
+@runtime_checkable
+class Priced(Protocol):
+    def price(self, prompt_tokens: int, generated_tokens: int) -> float | None:
+        """In US dollars; None where no price is known."""
+
+
+@runtime_checkable
+class Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+def name_of(backend: object) -> str:
+    """Its model, or else its class."""
+    return str(getattr(backend, "model", None) or type(backend).__name__)
+
+
+def delegate_of(backend: object) -> Backend | None:
+    """The backend that this one passes its work to, as a judge of steps does."""
+    return getattr(backend, "backend", None)
+
+
 def capabilities(backend: object) -> Collection[Capability]:
     """What `backend` declares, or else what its methods imply."""
     if (declared := getattr(backend, "capabilities", None)) is not None:
@@ -86,6 +119,6 @@ async def choose(backend: Scorer, request: ChoiceRequest) -> Scores:
     return Scores(values, spend)
 
 
-async def aclose(backend: Any) -> None:
-    if hasattr(backend, "aclose"):
+async def aclose(backend: object) -> None:
+    if isinstance(backend, Closable):
         await backend.aclose()

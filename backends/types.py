@@ -12,9 +12,6 @@ from .options import Count, Share, options
 
 FinishReason = Literal["stop", "length", "pruned", "error"]
 
-THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
-"""Every backend delivers thinking inside the chain's text, between these tags."""
-
 TOP_LOGPROBS = 20
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator import Orchestrator, Result
 from orchestrator.answers import MathAnswer
-from orchestrator.experiments.datasets import Dataset, Example
+from orchestrator.datasets import Dataset, Example
 
 
 def sample(root: Path, problems: int, k: int) -> list[tuple[Example, Result]]:

@@ -15,11 +15,11 @@ from .backends import (
     OrchestratorError,
     Sampling,
 )
-from .candidate import Candidate
 from .core import Orchestrator
-from .problem import Problem
-from .result import Result, Usage
-from .trace import Event
+from .records.candidate import Candidate
+from .records.problem import Problem
+from .records.result import Result, Usage
+from .records.trace import Event
 
 __all__ = [
     "BackendError",

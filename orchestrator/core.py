@@ -8,13 +8,13 @@ from typing import Any, Self
 
 from . import config, runtime
 from .backends import BackendError, InputError
-from .escalation import climb
-from .problem import Problem, Question
-from .result import Result
-from .roles import Roles
-from .settings import Settings
-from .sharing import BackendCache, backends_of
-from .trace import Callback, Trace
+from .config.settings import Settings
+from .config.sharing import BackendCache, backends_of
+from .records.problem import Problem, Question
+from .records.result import Result
+from .records.trace import Callback, Trace
+from .search.escalation import climb
+from .search.roles import Roles
 
 
 class Orchestrator:

@@ -5,13 +5,27 @@ import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .answers import split_thinking
-from .backends import ContextError, Message, Origin, ScoreRequest, StepRequest
-from .calls import Calls
-from .candidate import Candidate
-from .problem import Problem
+from .backends import Chunk, ContextError, Message, Origin, ScoreRequest, StepRequest, split_thinking
 from .prompts import CONSENSUS_REPLY, fill
+from .records.candidate import Candidate
+from .records.problem import Problem
 from .steps import split_steps
+
+
+class Calls(Protocol):
+    """What a measure may ask of the evaluator and the reward model. Each call is checked and counted."""
+
+    async def score(self, request: ScoreRequest) -> Chunk:
+        """The evaluator's log-probs of a text."""
+
+    async def choose(self, prompt: str, options: tuple[str, str]) -> float:
+        """The first of two one-token replies' share of their probability, by the evaluator."""
+
+    async def ask(self, prompt: str, opening: str) -> str:
+        """The evaluator's greedy reply. Where it can continue a started reply, that begins with `opening`."""
+
+    async def score_steps(self, request: StepRequest) -> list[float]:
+        """The reward model's score of each step."""
 
 
 class Measure(Protocol):

@@ -16,9 +16,9 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from .blocks import Block, reads_in_place
-from .jobs import Job, Work
+from .sequences import Seq, Work
 
-NAME = "orchestrator_slots"
+ATTENTION_NAME = "orchestrator_slots"
 _SLOTS_PER_CALL = 1000  # slots, which take about as long to read as one more call does
 
 
@@ -39,7 +39,7 @@ class Step:
 
     def __init__(self, works: Sequence[Work], cache: KeyValueCache, device: torch.device) -> None:
         self.works, self.cache = works, cache
-        self.written = torch.tensor([slot for w in works for slot in w.job.slots[w.start : w.end]], device=device)
+        self.written = torch.tensor([slot for w in works for slot in w.seq.slots[w.start : w.end]], device=device)
         self.layer = 0
         self._blocks: dict[int | None, list[Block]] = {}
 
@@ -79,7 +79,7 @@ class Step:
 
 
 def arrange(works: Sequence[Work], like: Tensor) -> list[Work]:
-    """Decoding sequences first, by family, then shortest first: for little padding, and to keep guesses in order."""
+    """Decoding sequences first, by family, then shortest first: for little padding, and to keep drafts in order."""
     family = _families(works, like)
     return sorted(works, key=lambda work: (work.end - work.start > 1, family(work), work.end))
 
@@ -88,14 +88,14 @@ def _families(works: Sequence[Work], like: Tensor) -> Callable[[Work], int]:
     """Chains with one prompt are a family, named by its last shared slot, if that spares enough reading. Else -1."""
     if not reads_in_place(like):
         return lambda _: -1
-    prompts: dict[Job, tuple[int, int]] = {
-        job: (job.slots[job.num_prompt_tokens - 2], job.num_prompt_tokens)
+    prompts: dict[Seq, tuple[int, int]] = {
+        seq: (seq.slots[seq.num_prompt_tokens - 2], seq.num_prompt_tokens)
         for work in works
-        if (job := work.decoded_chain)
+        if (seq := work.decoded_chain)
     }
-    rows = Counter(prompts[work.job] for work in works if work.job in prompts)
-    names = {job: slot for job, (slot, length) in prompts.items() if _pays(rows[slot, length], length)}
-    return lambda work: names.get(work.job, -1)
+    rows = Counter(prompts[work.seq] for work in works if work.seq in prompts)
+    names = {seq: slot for seq, (slot, length) in prompts.items() if _pays(rows[slot, length], length)}
+    return lambda work: names.get(work.seq, -1)
 
 
 def _pays(rows: int, shared: int) -> bool:
@@ -108,8 +108,8 @@ def _block(works: list[Work], window: int | None, like: Tensor) -> Block:
     length = max(work.end - first for work, first in zip(works, firsts, strict=True))
     slots = np.empty((len(works), length), dtype=np.int64)
     for row, work, first in zip(slots, works, firsts, strict=True):
-        row[:] = work.job.slots[first]  # padding must point at written memory: masking does not cancel a NaN
-        row[: work.end - first] = work.job.slots[first : work.end]
+        row[:] = work.seq.slots[first]  # padding must point at written memory: masking does not cancel a NaN
+        row[: work.end - first] = work.seq.slots[first : work.end]
     queries = torch.from_numpy(np.array([range(work.start, work.end) for work in works]) - firsts[:, None])
     distance = queries.to(like.device)[:, None, :, None] - torch.arange(length, device=like.device)
     hidden = (distance < 0) | (distance >= window) if window else distance < 0
@@ -144,4 +144,4 @@ def slot_attention(
     return (torch.cat(outputs) if len(outputs) > 1 else outputs[0])[None], None
 
 
-AttentionInterface.register(NAME, slot_attention)
+AttentionInterface.register(ATTENTION_NAME, slot_attention)

@@ -6,21 +6,21 @@ from collections.abc import AsyncGenerator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..errors import BackendError, one_line
 from ..once import Once
-from .jobs import Job, Output
+from .config import HFOptions
 from .scheduler import Scheduler
+from .sequences import Output, Seq
 
 if TYPE_CHECKING:
-    from . import HF
     from .runner import Runner
 
 log = logging.getLogger("orchestrator")
 
 
 class Engine:
-    def __init__(self, config: "HF") -> None:
+    def __init__(self, config: HFOptions) -> None:
         self.config = config
         self._chat, self._model = Once[ChatFormat](), Once["Runner"]()
         self._driver: asyncio.Task[None] | None = None
@@ -29,20 +29,20 @@ class Engine:
     async def chat(self) -> ChatFormat:
         return await self._chat.get(self._load_chat)
 
-    async def run(self, job: Job) -> AsyncGenerator[Output, None]:
-        """Yield the job's output as it comes. Closing this frees the job's share of the batch and the cache."""
+    async def run(self, seq: Seq) -> AsyncGenerator[Output, None]:
+        """Yield the sequence's output as it comes. Closing this frees its share of the batch and the cache."""
         self._runner = await self._model.get(self._load_runner)
-        self.scheduler.jobs.append(job)
+        self.scheduler.seqs.append(seq)
         if self._driver is None or self._driver.done():
             self._driver = asyncio.create_task(self._drive())
         try:
-            while not (job.is_finished and job.outputs.empty()):
-                output = await job.outputs.get()
+            while not (seq.is_finished and seq.outputs.empty()):
+                output = await seq.outputs.get()
                 if isinstance(output, Exception):
                     raise output
                 yield output
         finally:
-            job.is_finished = True
+            seq.is_finished = True
 
     @cached_property
     def scheduler(self) -> Scheduler:
@@ -57,17 +57,17 @@ class Engine:
         try:
             while step := self.scheduler.next_step():
                 results = await self._runner.lane.run(self._runner.read, step)
-                for job, readings in results.items():
-                    if not job.is_finished:
-                        job.take(readings)
+                for seq, readings in results.items():
+                    if not seq.is_finished:
+                        seq.take(readings)
         except Exception as error:
             self._abort(BackendError(f"{self.config.model} failed: {one_line(error)}"), error)
 
     def _abort(self, error: Exception, cause: Exception | None = None) -> None:
-        """Fail every job and forget the cache, which a broken step may have left half written."""
+        """Fail every sequence and forget the cache, which a broken step may have left half written."""
         error.__cause__ = cause
-        for job in self.scheduler.jobs:
-            job.fail(error)
+        for seq in self.scheduler.seqs:
+            seq.fail(error)
         del self.scheduler
 
     def _load_chat(self) -> ChatFormat:

@@ -4,21 +4,19 @@ import inspect
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import attention, sampler
-from .attention import KeyValueCache, Step
-from .jobs import Job, Reading, ScoreJob, Work
+from .attention import ATTENTION_NAME, KeyValueCache, Step, arrange
+from .config import HFOptions
 from .lane import Lane
 from .linear import pack_linear_layers
+from .sampler import read_logits
 from .scheduler import Limits
+from .sequences import Reading, ScoreSeq, Seq, Work
 from .weights import free_memory, load_weights, pick_device
-
-if TYPE_CHECKING:
-    from . import HF
 
 log = logging.getLogger("orchestrator")
 _CPU_CACHE_BYTES = 4e9
@@ -32,10 +30,10 @@ class Runner(ABC):
         self.lane = Lane.of(self.device)
 
     @torch.inference_mode()
-    def read(self, step: Sequence[Work]) -> dict[Job, list[Reading]]:
-        works = attention.arrange(step, self._like)
+    def read(self, step: Sequence[Work]) -> dict[Seq, list[Reading]]:
+        works = arrange(step, self._like)
         logits = self.logits(works)
-        return sampler.read(works, logits) if any(work.wanted for work in works) else {}
+        return read_logits(works, logits) if any(work.wanted for work in works) else {}
 
     @abstractmethod
     def logits(self, works: Sequence[Work]) -> Tensor:
@@ -44,9 +42,9 @@ class Runner(ABC):
     def _inputs(self, works: Sequence[Work]) -> dict[str, Any]:
         ids: list[int] = []
         keep: list[int] = []
-        for job, start, end, wanted in works:
+        for seq, start, end, wanted in works:
             keep += [len(ids) + at - start for at in wanted]
-            ids += job.ids[start:end]
+            ids += seq.ids[start:end]
         rows = torch.tensor(keep or [0], device=self.device)
         return {"input_ids": torch.tensor([ids], device=self.device), "logits_to_keep": rows}
 
@@ -73,13 +71,13 @@ class SerialRunner(Runner):
         for work in works:
             inputs = self._inputs([work])
             keep = slice(None) if "logits_to_keep" in known else inputs.pop("logits_to_keep")
-            output = self.model(**inputs, **{name: work.job.state}, use_cache=True)
-            work.job.state = output[name]
+            output = self.model(**inputs, **{name: work.seq.state}, use_cache=True)
+            work.seq.state = output[name]
             rows.append(output.logits[0, keep])
         return torch.cat(rows)
 
 
-def load_runner(config: "HF") -> Runner:
+def load_runner(config: HFOptions) -> Runner:
     device = pick_device(config.device)
     origin = {"revision": config.revision, "trust_remote_code": config.trust_remote_code}
     model = load_weights(config.source, device, config.dtype, **origin)
@@ -95,8 +93,8 @@ def load_runner(config: "HF") -> Runner:
     block_tokens = int(block_bytes * len(probed.layers) / probed.bytes_per_slot)
     on_cpu = device.type == "cpu"
     has_experts = any("expert" in name for name, _ in model.named_modules())  # each row reads weights of its own
-    guesses = on_cpu and model.dtype == torch.float32 and not has_experts
-    limits = Limits(chains, max(tokens, chains), slots, packed=True, pauses=on_cpu, guesses=guesses)
+    drafts = on_cpu and model.dtype == torch.float32 and not has_experts
+    limits = Limits(chains, max(tokens, chains), slots, packed=True, pauses=on_cpu, drafts=drafts)
     return PackedRunner(model, limits, block_tokens)
 
 
@@ -113,14 +111,14 @@ def _switch_to_slots(model: Any) -> KeyValueCache | None:
         return None
     pack_linear_layers(model)
     runner = PackedRunner(model, Limits(2, 8, 8, packed=True), 8)
-    other, job = (ScoreJob([*ids, 0], {len(ids): (0, 0)}) for ids in ([3, 2], [4, 5, 6, 7]))
+    other, seq = (ScoreSeq([*ids, 0], {len(ids): (0, 0)}) for ids in ([3, 2], [4, 5, 6, 7]))
     other.slots.extend([0, 1])
-    job.slots.extend([2, 3, 4, 5])
-    expected = model(torch.tensor([job.ids], device=model.device), use_cache=False).logits[0, -1].float()
-    model.set_attn_implementation(attention.NAME)
+    seq.slots.extend([2, 3, 4, 5])
+    expected = model(torch.tensor([seq.ids], device=model.device), use_cache=False).logits[0, -1].float()
+    model.set_attn_implementation(ATTENTION_NAME)
     try:
-        runner.logits([Work(other, 0, 2, ()), Work(job, 0, 3, ())])
-        error = (runner.logits([Work(job, 3, 4, (3,))])[0] - expected).norm() / (expected - expected.mean()).norm()
+        runner.logits([Work(other, 0, 2, ()), Work(seq, 0, 3, ())])
+        error = (runner.logits([Work(seq, 3, 4, (3,))])[0] - expected).norm() / (expected - expected.mean()).norm()
         agrees = error < (1e-3 if model.dtype == torch.float32 else 0.1)
     except (TypeError, RuntimeError, IndexError):
         agrees = False

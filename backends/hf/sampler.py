@@ -9,23 +9,23 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..types import TOP_LOGPROBS
-from .jobs import ChainJob, Job, Reading, ScoreJob, Work
+from .sequences import ChainSeq, Reading, ScoreSeq, Seq, Work
 
 Noise = Callable[[int], bytes]  # gives so many random bytes
 _LIKELY_NUCLEUS = 256  # tokens; the whole vocabulary is sorted only when top-p reaches past these
 
 
-def read(works: Sequence[Work], logits: Tensor) -> dict[Job, list[Reading]]:
+def read_logits(works: Sequence[Work], logits: Tensor) -> dict[Seq, list[Reading]]:
     """`logits` has one row per wanted position. Chains sample there; scores look their targets up."""
     logprobs = logits.log_softmax(-1, dtype=torch.float32)
-    rows = [(work.job, at) for work in works for at in work.wanted]
-    targets = [job.targets[at] if isinstance(job, ScoreJob) else (0, 0) for job, at in rows]
+    rows = [(work.seq, at) for work in works for at in work.wanted]
+    targets = [seq.targets[at] if isinstance(seq, ScoreSeq) else (0, 0) for seq, at in rows]
     tokens = torch.tensor(targets, device=logits.device)
     alike: dict[tuple[float, float, int], dict[int, Noise]] = {}
-    for row, (job, at) in enumerate(rows):
-        if isinstance(job, ChainJob):
-            settings = job.sampling.temperature, job.sampling.top_p, job.sampling.top_k
-            alike.setdefault(settings, {})[row] = partial(job.noise, at)
+    for row, (seq, at) in enumerate(rows):
+        if isinstance(seq, ChainSeq):
+            settings = seq.sampling.temperature, seq.sampling.top_p, seq.sampling.top_k
+            alike.setdefault(settings, {})[row] = partial(seq.noise, at)
     for settings, streams in alike.items():
         own = logprobs if len(streams) == len(rows) else logprobs[list(streams)]
         tokens[list(streams), 0] = sample(own, list(streams.values()), *settings)
@@ -33,10 +33,10 @@ def read(works: Sequence[Work], logits: Tensor) -> dict[Job, list[Reading]]:
     picked = logprobs.gather(1, tokens)
     if picked.isnan().any():
         raise FloatingPointError("its logits are not numbers; try dtype=float32 or bfloat16")
-    statistics = _statistics(logprobs) if any(work.job.statistics for work in works) else [()] * len(rows)
-    readings: dict[Job, list[Reading]] = {}
-    for (job, _), token, pair, extra in zip(rows, tokens[:, 0].tolist(), picked.tolist(), statistics, strict=True):
-        readings.setdefault(job, []).append(Reading(token, *pair, *(extra if job.statistics else ())))
+    statistics = _statistics(logprobs) if any(work.seq.statistics for work in works) else [()] * len(rows)
+    readings: dict[Seq, list[Reading]] = {}
+    for (seq, _), token, pair, extra in zip(rows, tokens[:, 0].tolist(), picked.tolist(), statistics, strict=True):
+        readings.setdefault(seq, []).append(Reading(token, *pair, *(extra if seq.statistics else ())))
     return readings
 
 

@@ -1,15 +1,15 @@
-"""A backend that calls a server. Subclasses say how to word a request and how to send it."""
+"""A backend that calls a server. Subclasses say what a request's body is, and how to send it."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..errors import ConfigError, ContextError, OrchestratorError
+from ..errors import BackendError, ConfigError, ContextError, OrchestratorError
 from ..protocols import Capability, capabilities
 from ..types import Chunk, Request
 from .faults import classify, redact
@@ -17,7 +17,7 @@ from .policy import Policy
 from .prices import Price, table_entry
 from .reply import CHARACTERS_PER_TOKEN, Event, Reply
 from .retry import Caller
-from .servers import Server
+from .servers import ServerProfile
 
 Body = dict[str, Any]
 _TOKENS_PER_TURN = 4
@@ -37,7 +37,7 @@ class Remote(Policy, ABC):
     def key(self) -> str | None: ...
 
     @abstractmethod
-    async def word(self, request: Request) -> Body: ...
+    async def request_body(self, request: Request) -> Body: ...
 
     @abstractmethod
     def send(self, body: Body) -> AsyncGenerator[Sequence[Event], None]:
@@ -61,7 +61,7 @@ class Remote(Policy, ABC):
     def _refused(self) -> set[Capability]:
         return set()
 
-    def declare(self, logprobs: bool, server: Server) -> set[Capability]:
+    def declare(self, logprobs: bool, server: ServerProfile) -> set[Capability]:
         """The capabilities of a model on `server` that is, or is not, known to give log-probs."""
         logprobs = logprobs if self.logprobs is None else self.logprobs
         optional = {
@@ -83,7 +83,7 @@ class Remote(Policy, ABC):
         while True:
             asked = replace(request, logprobs=True) if not is_needed and self._is_worth_asking(request) else request
             try:
-                body = {name: value for name, value in (await self.word(asked)).items() if name not in omit}
+                body = {name: value for name, value in (await self.request_body(asked)).items() if name not in omit}
                 prompt_tokens = _estimate_prompt(request)
                 attempt = partial(self._attempt, asked, body, prompt_tokens, is_needed)
                 async with aclosing(self.caller.stream(attempt, prompt_tokens + request.sampling.max_tokens)) as chunks:
@@ -98,6 +98,17 @@ class Remote(Policy, ABC):
                 if asked is request or not _ABOUT_LOGPROBS.search(str(error)):
                     raise
                 self._refused.add(Capability.LOGPROBS)
+
+    async def fetch(self, body: Body, read: Callable[[Event], Chunk], most_tokens: int) -> Chunk:
+        """A call that is not streamed, and what `read` makes of its reply."""
+
+        async def attempt() -> AsyncGenerator[Chunk, None]:
+            events = [event async for batch in self.send(body) for event in batch]
+            if len(events) != 1 or not isinstance(events[0], dict):
+                raise BackendError(f"{self.name} did not answer with one JSON object")
+            yield read(events[0])
+
+        return await self.caller.call(attempt, most_tokens)
 
     def fault(self, status: int, said: str, headers: Any = None) -> OrchestratorError:
         error = classify(status, redact(said, self.key), self.name, headers)

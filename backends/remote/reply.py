@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import BackendError, OrchestratorError
-from ..types import THINK_CLOSE, THINK_OPEN, Chunk, FinishReason, Request, Spend, ToolCall
+from ..thinking import THINK_CLOSE, THINK_OPEN
+from ..types import Chunk, FinishReason, Request, Spend, ToolCall
 from .faults import TransientError
 from .logprobs import Audit, align, confidence, top_values
 from .prices import Price

@@ -20,7 +20,7 @@ def _effort_switch(on: bool) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerProfile:
     address: str = ""  # where it is unless base_url says otherwise
     key_env: str | None = None  # the provider's own variable, whose key goes to `address` only
     provider: str = "openai"  # in LiteLLM's table of prices
@@ -52,9 +52,9 @@ class Server:
 _NEUTRAL = {"min_p": 0.0, "repetition_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 
 SERVERS = {
-    "generic": Server(),
-    "openai": Server("https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "vllm": Server(
+    "generic": ServerProfile(),
+    "openai": ServerProfile("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "vllm": ServerProfile(
         "http://localhost:8000/v1",
         provider="hosted_vllm",
         always={"top_k": 0, **_NEUTRAL},
@@ -62,7 +62,7 @@ SERVERS = {
         continues=True,
         may_temper=True,
     ),
-    "sglang": Server(
+    "sglang": ServerProfile(
         "http://localhost:30000/v1",
         provider="sglang",
         always={"top_k": -1, **_NEUTRAL},
@@ -71,7 +71,7 @@ SERVERS = {
         continues=True,
         may_temper=True,
     ),
-    "llamacpp": Server(
+    "llamacpp": ServerProfile(
         "http://localhost:8080/v1",
         provider="llamacpp",
         # Its parser of thinking would hold back tokens, and their log-probs are lost with them.
@@ -79,8 +79,8 @@ SERVERS = {
         top_logprobs=1,
         parser_drops_logprobs=True,
     ),
-    "ollama": Server("http://localhost:11434/v1", provider="ollama", thinking=_effort_switch),
-    "fireworks": Server(
+    "ollama": ServerProfile("http://localhost:11434/v1", provider="ollama", thinking=_effort_switch),
+    "fireworks": ServerProfile(
         "https://api.fireworks.ai/inference/v1",
         "FIREWORKS_API_KEY",
         "fireworks_ai",
@@ -88,7 +88,7 @@ SERVERS = {
         lists_top_20=False,
         scores=True,
     ),
-    "openrouter": Server(
+    "openrouter": ServerProfile(
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         "openrouter",

@@ -5,7 +5,7 @@ from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, cast
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..checkpoint import Checkpoint, DType
 from ..errors import BackendError, require_extra
 from ..once import Once

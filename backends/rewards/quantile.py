@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..errors import ConfigError, one_line, require_extra
 from ..options import Name, options
 from ..types import StepRequest

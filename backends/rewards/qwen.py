@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..errors import ConfigError
 from ..options import Name, options
 from ..types import Message, Request, Sampling, StepRequest

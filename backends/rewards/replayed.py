@@ -4,7 +4,7 @@ from functools import cached_property
 
 from ..errors import ConfigError
 from ..options import Name, options
-from ..replay import Replay
+from ..replay.backend import Replay
 
 
 @options

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, ClassVar
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..errors import ConfigError
 from ..options import Name, options
 from ..types import StepRequest

@@ -8,15 +8,14 @@ from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from importlib.machinery import ModuleSpec
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..chat import ChatFormat
+from ..chat.format import ChatFormat
 from ..errors import BackendError, ConfigError, one_line
+from ..once import Once
 from ..protocols import first_share
-from .memory import Ledger
-
-if TYPE_CHECKING:
-    from . import VLLM
+from .config import REQUIRED_ARGUMENTS, VLLMOptions
+from .memory import GpuShares
 
 _ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -25,29 +24,21 @@ _ENVIRONMENT = {
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # a process with threads cannot fork safely
 }
 _DEFAULTS = {"scheduling_policy": "priority", "disable_log_stats": True}
-_REQUIRED = {"logprobs_mode": "raw_logprobs", "generation_config": "vllm"}
-OWN_ARGUMENTS = {  # engine arguments that cannot be passed through, with the key to use instead
-    **{name: name for name in ("model", "revision", "dtype", "trust_remote_code")},
-    "device_ids": "devices",
-    "gpu_memory_utilization": "memory",
-    **dict.fromkeys([*_REQUIRED, "tokenizer", "hf_token"]),
-}
 
-_ledger = Ledger()
+_shares = GpuShares()
 _starting = threading.Lock()  # an engine measures free memory as it starts
 
 
 class Engine:
-    def __init__(self, backend: "VLLM") -> None:
+    def __init__(self, backend: VLLMOptions) -> None:
         self._backend = backend
-        self._started: asyncio.Task[ChatFormat] | None = None
+        self._started = Once[ChatFormat]()
         self._ids = count()
         self.llm: Any = None
 
     async def chat(self) -> ChatFormat:
-        """Starts the engine if need be. One caller's cancellation does not stop that for the others."""
-        self._started = self._started or asyncio.create_task(asyncio.to_thread(self._start))
-        return await asyncio.shield(self._started)
+        """Starts the engine if need be."""
+        return await self._started.get(self._start)
 
     async def run(self, ids: list[int], fields: Mapping[str, Any], urgent: bool = False) -> AsyncGenerator[Any, None]:
         """Each step's new output. Closing this aborts the request."""
@@ -88,12 +79,11 @@ class Engine:
         return [*await asyncio.gather(*map(share, earlier)), final]
 
     async def aclose(self) -> None:
-        if self._started:
-            await asyncio.gather(self._started, return_exceptions=True)
+        await self._started.settle()
         if self.llm:
             await asyncio.to_thread(self.llm.shutdown)
             self.llm = None
-        _ledger.release(self)
+        _shares.release(self)
 
     def _start(self) -> ChatFormat:
         backend = self._backend
@@ -104,7 +94,7 @@ class Engine:
             try:
                 self.llm = self._launch()
             except Exception as error:
-                _ledger.release(self)
+                _shares.release(self)
                 raise ConfigError(f"vLLM cannot start {backend.model}: {one_line(error)}") from error
         chat.context = self.llm.model_config.max_model_len
         return chat
@@ -115,11 +105,15 @@ class Engine:
         from vllm.v1.engine.async_llm import AsyncLLM
 
         backend = self._backend
-        arguments = {name: getattr(backend, name) for name in ("revision", "dtype", "trust_remote_code")}
-        arguments |= {"model": backend.source, **_DEFAULTS, **backend.engine_args, **_REQUIRED}
+        arguments: dict[str, Any] = {
+            "revision": backend.revision,
+            "dtype": backend.dtype,
+            "trust_remote_code": backend.trust_remote_code,
+        }
+        arguments |= {"model": backend.source, **_DEFAULTS, **backend.engine_args, **REQUIRED_ARGUMENTS}
         if not current_platform.is_cpu():
             arguments |= backend.placement
-            arguments["gpu_memory_utilization"] = _ledger.claim(self, backend.model, backend.gpus, backend.memory)
+            arguments["gpu_memory_utilization"] = _shares.claim(self, backend.model, backend.gpus, backend.memory)
         else:
             arguments |= {"gpu_memory_utilization": backend.memory} if backend.memory else {}
             arguments.setdefault("enable_chunked_prefill", False)  # there, splitting a seeded prompt kills the engine

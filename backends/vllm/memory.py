@@ -9,7 +9,7 @@ _USABLE = 0.92
 _LEAST = 0.05
 
 
-class Ledger:
+class GpuShares:
     def __init__(self) -> None:
         self._claims: dict[object, tuple[Sequence[int], float]] = {}
 

@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: aime24
 hub: HuggingFaceH4/aime_2024
 split: train

@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: aime25
 hub: math-ai/aime25
 split: test

@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: amc23
 hub: math-ai/amc23
 split: test

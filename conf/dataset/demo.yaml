@@ -1,1 +1,1 @@
-_target_: orchestrator.experiments.datasets.Demo
+_target_: orchestrator.datasets.Demo

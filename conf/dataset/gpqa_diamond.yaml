@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.GPQA
+_target_: orchestrator.datasets.GPQA
 name: gpqa_diamond
 hub: Idavidrein/gpqa
 subset: gpqa_diamond

@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: gsm8k_train
 hub: openai/gsm8k
 subset: main

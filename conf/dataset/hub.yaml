@@ -1,1 +1,1 @@
-_target_: orchestrator.experiments.datasets.Hub
+_target_: orchestrator.datasets.Hub

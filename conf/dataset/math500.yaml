@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: math500
 hub: HuggingFaceH4/MATH-500
 split: test

@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.Dataset
+_target_: orchestrator.datasets.Dataset
 name: math_train
 hub: DigitalLearningGmbH/MATH-lighteval
 split: train

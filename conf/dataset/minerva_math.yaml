@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.MinervaMath
+_target_: orchestrator.datasets.MinervaMath
 name: minerva_math
 hub: math-ai/minervamath
 split: test

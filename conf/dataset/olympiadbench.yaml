@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.OlympiadBench
+_target_: orchestrator.datasets.OlympiadBench
 name: olympiadbench
 hub: Hothan/OlympiadBench
 subset: OE_TO_maths_en_COMP

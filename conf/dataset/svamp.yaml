@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.SVAMP
+_target_: orchestrator.datasets.SVAMP
 name: svamp
 hub: ChilleD/SVAMP
 split: train+test

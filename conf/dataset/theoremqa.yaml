@@ -1,4 +1,4 @@
-_target_: orchestrator.experiments.datasets.TheoremQA
+_target_: orchestrator.datasets.TheoremQA
 name: theoremqa
 hub: TIGER-Lab/TheoremQA
 split: test

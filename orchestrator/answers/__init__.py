@@ -1,5 +1,6 @@
 """Extraction and equivalence of answers. Nothing heavy is imported until it is needed."""
 
+from ..backends.thinking import split_thinking
 from .choice import ChoiceAnswer
 from .json_answer import JsonAnswer
 from .kind import Answer, AnswerKind, read_answer
@@ -7,7 +8,6 @@ from .label import LabelAnswer
 from .matching import amatches
 from .maths import MathAnswer, answers_match, extract_answer
 from .text import TextAnswer
-from .thinking import split_thinking
 
 __all__ = [
     "Answer",

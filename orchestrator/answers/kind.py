@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from .thinking import split_thinking
+from ..backends.thinking import split_thinking
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
-from ..candidate import Candidate
-from ..result import Result, Usage
-from ..trace import Callback, Event
+from ..records.candidate import Candidate
+from ..records.result import Result, Usage
+from ..records.trace import Callback, Event
 
 _REFRESH_SECONDS = 0.1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from ..backends import Spend
+from ..backends import Spend, name_of
 from ..core import Orchestrator
 from ..experiments.ceiling import ceiling
 from ..experiments.job import Job
@@ -66,10 +66,9 @@ def show_plan(console: Console, jobs: Sequence[Job]) -> None:
         tiers = Orchestrator.from_settings(settings).check()
         most = sum((ceiling(tiers, example.question) for example in left), Spend())
         total += most
-        model = getattr(settings.generator, "model", None) or type(settings.generator).__name__
         chains = 1 if settings.strategy.needs.greedy else settings.k
         console.print(plain(str(job.folder), "bold"))
-        what = f"{type(settings.strategy).__name__} with {model} on {settings.dataset.label}"
+        what = f"{type(settings.strategy).__name__} with {name_of(settings.generator)} on {settings.dataset.label}"
         console.print(plain(f"  {what}: {len(left):,} of {len(job.examples):,} problems to do, k={chains}"))
         console.print(plain(f"  {_at_most(most)}"))
     if len(jobs) > 1:

@@ -7,11 +7,11 @@ from contextlib import closing, redirect_stdout
 
 from .. import config, runtime
 from ..backends import InputError, Name, options
+from ..config.settings import Settings
 from ..core import Orchestrator
-from ..problem import Problem
-from ..result import Result
-from ..settings import Settings
-from ..trace import Callback
+from ..records.problem import Problem
+from ..records.result import Result
+from ..records.trace import Callback
 from .display import show_progress, show_result
 
 
@@ -40,16 +40,13 @@ def _solve_with_store(
     orchestrator: Orchestrator, path: str, args: Namespace, problem: Problem, on_event: Callback
 ) -> Result:
     from ..config.compose import compose
-    from ..experiments.setup import Setup
-    from ..experiments.solver import Solver
-    from ..experiments.store import Ledger, Store
+    from ..store import Provenance, Store, StoredOrchestrator
 
     orchestrator.check()
     tree = compose(SolveSettings, args.overrides, args.config_dir, args.config_name, {})
-    keys = Setup(orchestrator.settings, tree).keys
     with closing(Store(path)) as store:
-        solver = Solver(orchestrator, keys, store)
-        return runtime.run(solver.ask(lambda stored: stored.asolve(problem, on_event), Ledger(store, keys.scope)))
+        stored = StoredOrchestrator(orchestrator, Provenance(orchestrator.settings, tree).keys, store)
+        return runtime.run(stored.ask(lambda view: view.asolve(problem, on_event), stored.session()))
 
 
 def _read_stdin() -> str:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeVar, overload
 
-from ..settings import Settings
 from .objects import build, describe, flatten, instantiate
+from .settings import Settings
 
 __all__ = ["build", "describe", "expand_sweep", "flatten", "instantiate", "load"]
 

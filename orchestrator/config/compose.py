@@ -20,9 +20,9 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ..backends import ConfigError, one_line
-from ..settings import Settings
 from .objects import TARGET, locate
 from .overrides import annotation_of, read_value, several_values, split
+from .settings import Settings
 
 _ROOT = "_orchestrator_root_"
 _root_in_use = threading.Lock()

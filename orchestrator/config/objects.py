@@ -1,9 +1,11 @@
 """Between plain config trees and the objects that their `_target_` keys name."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
+from itertools import accumulate
 from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from ..backends import ConfigError, one_line
 
 T = TypeVar("T")
 TARGET = "_target_"
+OURS = "orchestrator."
 
 
 def locate(target: str) -> Any:
@@ -63,7 +66,16 @@ def describe(value: Any) -> Any:
     if isinstance(value, PurePath):
         return str(value)
     shown = {f.name: getattr(value, f.name) for f in fields(value) if f.init and f.repr} if is_dataclass(value) else {}
-    return {TARGET: f"{type(value).__module__}.{type(value).__qualname__}", **describe(shown)}
+    return {TARGET: public_name(type(value)), **describe(shown)}
+
+
+def public_name(cls: type) -> str:
+    """Where to import a class from. For one of ours that is the first package to export it, whichever file has it."""
+    module = cls.__module__
+    if module.startswith(OURS):
+        packages = accumulate(module.split("."), lambda package, part: f"{package}.{part}")
+        module = next((name for name in packages if vars(sys.modules[name]).get(cls.__name__) is cls), module)
+    return f"{module}.{cls.__qualname__}"
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -2,10 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypeGuard
 
-from ..backends import Capability, ConfigError, Replay, Spend, capabilities
-from ..roles import Roles
+from ..backends import (
+    Backend,
+    Capability,
+    Checkpoint,
+    ConfigError,
+    Priced,
+    Replay,
+    Spend,
+    capabilities,
+    delegate_of,
+    name_of,
+)
+from ..search.roles import Roles
 
 _FRAMING = 256  # tokens for a chat template and an evaluator's instruction
 
@@ -17,7 +28,7 @@ def ceiling(tiers: Sequence[Roles], question: str) -> Spend:
         for backend, calls, read, written in _calls(roles, question):
             cost = None
             if _is_priced(backend):
-                cost = calls * backend.price(read, written) if calls else math.inf
+                cost = calls * (backend.price(read, written) or 0.0) if calls else math.inf
             total += Spend(calls * read, calls * written, cost)
     return total
 
@@ -26,13 +37,14 @@ def require_prices(tiers: Sequence[Roles]) -> None:
     used = [backend for roles in tiers for backend, *_ in _calls(roles, "")]
     unpriced = [backend for backend in used if not _is_priced(backend)]
     for backend in unpriced:
-        is_free = hasattr(backend, "revision") or isinstance(backend, Replay)
+        is_free = isinstance(backend, Checkpoint | Replay)
         if not is_free or len(unpriced) == len(used):
-            name = getattr(backend, "model", None) or type(backend).__name__
-            raise ConfigError(f"cap.cost needs a price, and {name} has none; give it one, or use cap.tokens")
+            raise ConfigError(
+                f"cap.cost needs a price, and {name_of(backend)} has none; give it one, or use cap.tokens"
+            )
 
 
-def _calls(roles: Roles, question: str) -> Iterator[tuple[Any, int, int, int]]:
+def _calls(roles: Roles, question: str) -> Iterator[tuple[Backend, int, int, int]]:
     """A backend, its calls (0 where there is no bound), and the tokens that each reads and writes."""
     settings, needs = roles.settings, roles.settings.strategy.needs
     chains, longest = 1 if needs.greedy else settings.k, settings.sampling.max_tokens
@@ -45,8 +57,8 @@ def _calls(roles: Roles, question: str) -> Iterator[tuple[Any, int, int, int]]:
     if Capability.JUDGE in needs.evaluator and chains > 1:  # at worst a tournament of pairs
         yield roles.evaluator, chains - 1, prompt + 2 * longest, longest
     if needs.prm:  # a judge is called for every step
-        yield getattr(roles.prm, "backend", roles.prm), 0, 0, 0
+        yield delegate_of(roles.prm) or roles.prm, 0, 0, 0
 
 
-def _is_priced(backend: Any) -> bool:
-    return Capability.PRICE in capabilities(backend) and hasattr(backend, "price")
+def _is_priced(backend: Backend) -> TypeGuard[Priced]:
+    return Capability.PRICE in capabilities(backend) and isinstance(backend, Priced)

@@ -1,5 +1,6 @@
 """One run, planned: its settings, problems, identity and folder. Planning loads no model and writes nothing."""
 
+import json
 import platform
 import re
 from collections.abc import Mapping, Sequence
@@ -14,14 +15,14 @@ from .. import config
 from ..answers import ChoiceAnswer, LabelAnswer
 from ..backends import Capability, ConfigError, InputError
 from ..config.compose import compose
+from ..config.identity import difference, digest, find_folder, run_identity
+from ..config.sharing import BackendCache
 from ..core import Orchestrator
-from ..sharing import BackendCache
+from ..datasets import Dataset, Example
+from ..store.keys import Provenance
 from .ceiling import require_prices
-from .datasets import Dataset, Example
-from .folder import FORMAT
-from .identity import digest, essential
+from .folder import FORMAT, RunFolder
 from .settings import RunSettings, answer_for
-from .setup import Setup
 
 _PACKAGES = ("reasoning-orchestrator", "math-verify", "sympy", "torch", "transformers", "vllm", "openai", "litellm")
 
@@ -42,13 +43,13 @@ class Job:
         stated = {field.name: getattr(needs, field.name) for field in fields(needs)}
         return {
             "format": FORMAT,
-            "identity": digest([essential(self.setup.config), self.setup.revisions, self._dataset_digest]),
+            "identity": digest([run_identity(self.provenance.config), self.provenance.revisions, self._dataset_digest]),
             "dataset": self.settings.dataset.label,
             "dataset_digest": self._dataset_digest,
             "planned": len(self.examples),
-            "config": self.setup.config,
+            "config": self.provenance.config,
             "needs": {key: v if isinstance(v, bool) else sorted(c.name for c in v) for key, v in stated.items()},
-            "revisions": self.setup.revisions,
+            "revisions": self.provenance.revisions,
             "versions": _versions(),
         }
 
@@ -59,14 +60,31 @@ class Job:
         dataset = re.sub(r"[^\w.]+", "_", self.settings.dataset.label)[:40]
         return f"{dataset}-{strategy}-k{self.settings.k}-{self.manifest['identity'][:8]}"
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         output = Path(self.settings.output or "runs").expanduser()
-        return output / self.name if self.is_swept or not self.settings.output else output
+        if self.settings.output and not self.is_swept:
+            return output
+        return find_folder(output / self.name, self._is_in)
+
+    def differs_from(self, manifest: Mapping[str, Any]) -> str | None:
+        """How the run that wrote `manifest` is another run; None if it is this one."""
+        ours = json.loads(json.dumps(self.manifest))
+        if changed := difference(run_identity(manifest["config"]), run_identity(ours["config"])):
+            return changed
+        if manifest["dataset_digest"] != ours["dataset_digest"]:
+            return "other problems (the dataset has changed)"
+        changed = difference(manifest["revisions"], ours["revisions"])
+        return changed and f"another version of {changed}"
+
+    def _is_in(self, path: Path) -> bool:
+        with suppress(InputError):
+            return not self.differs_from(RunFolder(path).manifest)
+        return False
 
     @cached_property
-    def setup(self) -> Setup:
-        return Setup(self.settings, self.tree)
+    def provenance(self) -> Provenance:
+        return Provenance(self.settings, self.tree)
 
     @cached_property
     def _dataset_digest(self) -> str:
@@ -112,11 +130,11 @@ def _check_golds(settings: RunSettings) -> None:
 
 def _most_detail_first(jobs: list[Job]) -> list[Job]:
     """Chains drawn with top log-probs serve the strategies that need none, but not the other way round."""
-    generators = [job.setup.keys.generators[0] for job in jobs]
+    generators = [job.provenance.keys.generators[0] for job in jobs]
 
     def turn(job: Job) -> tuple[int, bool]:
         needs_statistics = set(job.settings.strategy.needs.generator) - {Capability.LOGPROBS}
-        return generators.index(job.setup.keys.generators[0]), not needs_statistics
+        return generators.index(job.provenance.keys.generators[0]), not needs_statistics
 
     return sorted(jobs, key=turn)
 

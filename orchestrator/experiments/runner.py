@@ -9,9 +9,9 @@ from typing import Any
 from .. import runtime
 from ..backends import Spend
 from ..core import Orchestrator
+from ..datasets import Example
 from .ceiling import ceiling
-from .datasets import Example
-from .executors import Workers
+from .executors import Assignment, Workers
 from .job import Job
 from .solver import Outcome
 from .totals import Tally
@@ -87,7 +87,8 @@ class Run:
     def _work(self) -> None:
         self.on_progress(self.job, self.so_far)
         if self.waiting and not self._why_stopped():
-            self.workers.assign(self.job)
+            job = self.job
+            self.workers.assign(Assignment(job.settings, job.tree, job.provenance.keys, len(job.examples)))
         while self._start_more():
             done = runtime.first_done(self.in_flight)
             for future in sorted(done, key=lambda future: future.exception() is not None):  # save the others first

@@ -9,14 +9,14 @@ from ..answers import MathAnswer
 from ..backends import Count, Name, Positive, Spend, options
 from ..config import describe
 from ..config.objects import TARGET, locate
-from ..settings import Settings
-from .datasets import Dataset, Demo
+from ..config.settings import Settings
+from ..datasets import Dataset, Demo
 from .executors import Executor, Local
 
 
 @options
 class Cap:
-    """On what a whole run or sweep pays for, its earlier sittings included. Stored chains are free."""
+    """On what a whole run or sweep pays for, before any resume too. Stored chains are free."""
 
     tokens: Count | None = None  # generated
     cost: Positive | None = None  # US dollars

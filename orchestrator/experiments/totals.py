@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..backends import Spend
-from ..result import Usage
+from ..records.result import Usage
 from .folder import Row
 
 
@@ -28,7 +28,7 @@ class Tally:
             graded=int(row["gold"] is not None),
             correct=int(bool(row["correct"])),
             solvable=int(right > 0),
-            rehearsed=int(bool(row["pruned_usage"])),
+            simulated=int(bool(row["pruned_usage"])),
             chains=endings.total(),
             truncated=endings["length"],
             cut=endings["pruned"],
@@ -60,7 +60,7 @@ class Tally:
             "oracle": self._per_graded(self.counts["solvable"]) if is_whole else None,
             "truncated_share": self.truncated_share,
             "usage": self.usage.to_dict(),
-            "pruned_usage": self.pruned_usage.to_dict() if self.counts["rehearsed"] else None,
+            "pruned_usage": self.pruned_usage.to_dict() if self.counts["simulated"] else None,
             "paid": asdict(self.paid),
             "store_saved": asdict(self.store_saved),
         }

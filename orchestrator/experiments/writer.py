@@ -9,11 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ..backends import ConfigError, Spend
+from ..backends import ConfigError, Spend, StorageError
 from ..files import replace_file
-from .errors import StorageError
 from .folder import MANIFEST, RESULTS, SUMMARY, TOKENS, Row, RunFolder
-from .identity import essential
 from .job import Job
 from .solver import Outcome
 from .totals import Totals
@@ -26,7 +24,7 @@ class Writer:
         self.offsets: dict[str, int] = {}  # of each problem's row
 
     def read(self) -> None:
-        """Take up what earlier sittings did. Writes nothing."""
+        """Take up the rows that the folder already has. Writes nothing."""
         check_ownership(self.job)
         for offset, row in self.folder.scan():
             if row["id"] not in self.offsets or row["id"] in self.totals.to_retry:
@@ -95,22 +93,8 @@ def check_ownership(job: Job) -> None:
             raise ConfigError(f"{path} holds a {foreign[0]} of unknown origin; {advice}")
         return
     folder = RunFolder(path)
-    if folder.manifest.get("identity") != job.manifest["identity"] and next(folder.scan(), None):
-        raise ConfigError(f"{path} holds a run with {_difference(folder.manifest, job.manifest)}; {advice}")
-
-
-def _difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str:
-    def first(old: Any, new: Any, key: str) -> str | None:
-        if isinstance(old, dict) and isinstance(new, dict):
-            found = (first(old.get(name), new.get(name), f"{key}.{name}") for name in {**new, **old})
-            return next(filter(None, found), None)
-        return None if old == new else f"{key[1:].removesuffix('._target_')}={old!s:.60}, not {new!s:.60}"
-
-    if changed := first(essential(theirs["config"]), essential(ours["config"]), ""):
-        return changed
-    if theirs["dataset_digest"] != ours["dataset_digest"]:
-        return "other problems (the dataset has changed)"
-    return f"another version of {first(theirs['revisions'], ours['revisions'], '')}"
+    if (changed := job.differs_from(folder.manifest)) and next(folder.scan(), None):
+        raise ConfigError(f"{path} holds a run with {changed}; {advice}")
 
 
 def _drop_torn_line(path: Path) -> None:

@@ -34,11 +34,11 @@ def create_app(service: Service) -> FastAPI:
 
     @guarded.get("/v1/models")
     async def models() -> Response:
-        return json_response({"object": "list", "data": [{"id": name, **card} for name in service.menu.strategies]})
+        return json_response({"object": "list", "data": [{"id": name, **card} for name in service.catalog.strategies]})
 
     @guarded.get("/v1/models/{name:path}")
     async def model(name: str) -> Response:
-        service.menu.model(name)
+        service.catalog.model(name)
         return json_response({"id": name, **card})
 
     @guarded.get("/metrics")

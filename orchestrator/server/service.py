@@ -1,4 +1,4 @@
-"""What all requests share: the models, the menu and the queue."""
+"""What all requests share: the models, the catalog and the queue."""
 
 import asyncio
 import time
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .. import config
-from ..backends import Capability, ConfigError, Message, Request, Sampling, capabilities, one_line
-from ..candidate import Candidate
+from ..backends import HF, VLLM, Capability, ConfigError, Message, Request, Sampling, capabilities, one_line
 from ..core import Orchestrator
+from ..records.candidate import Candidate
+from .catalog import Catalog
 from .completion import Json, completion
 from .errors import ApiError, refusal
-from .menu import Menu
 from .metrics import Metrics
-from .order import Order
+from .query import Query
 from .schema import PROVIDER_FIELDS, ChatRequest
 from .settings import ServeSettings
 
@@ -26,7 +26,7 @@ class Service:
         self.orchestrator.check()
         assert isinstance(self.orchestrator.settings, ServeSettings)
         self.settings = self.orchestrator.settings
-        self.menu = Menu(self.orchestrator, self.settings, config_dir)
+        self.catalog = Catalog(self.orchestrator, self.settings, config_dir)
         self.metrics = Metrics()
         self.generators = [self.settings.generator, *self.settings.escalate]
         self.num_open = 0
@@ -37,7 +37,7 @@ class Service:
         """Local models write one token, so that one that cannot load stops the start and not the first request."""
         request = Request((Message("user", "Hello"),), Sampling(max_tokens=1))
         for backend in (*self.generators, self.settings.evaluator):
-            if hasattr(backend, "dtype") and hasattr(backend, "stream"):
+            if isinstance(backend, HF | VLLM):
                 await Candidate.drawn(backend, request)
 
     @contextmanager
@@ -54,7 +54,7 @@ class Service:
         """Cancelling the task cancels the request's chains."""
         if request.tools and any(Capability.TOOLS not in capabilities(generator) for generator in self.generators):
             raise refusal("tools", "this server's generator cannot call tools", "unsupported_parameter")
-        task = asyncio.create_task(self._complete(Order.of(request, self.orchestrator, self.settings, self.menu)))
+        task = asyncio.create_task(self._complete(Query.of(request, self.orchestrator, self.settings, self.catalog)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -68,19 +68,19 @@ class Service:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.orchestrator.aclose()
 
-    async def _complete(self, order: Order) -> Json:
+    async def _complete(self, query: Query) -> Json:
         began = time.monotonic()
         with self.metrics.waiting.track_inprogress():
             await self._places.acquire()
         try:
             with self.metrics.running.track_inprogress():
-                result = await order.view.asolve(order.problem)
+                result = await query.view.asolve(query.problem)
         except ConfigError as error:
-            raise _blame(order.request, error) from None
+            raise _blame(query.request, error) from None
         finally:
             self._places.release()
-        self.metrics.record(order.strategy, result, time.monotonic() - began)
-        return completion(order, result)
+        self.metrics.record(query.strategy, result, time.monotonic() - began)
+        return completion(query, result)
 
 
 def _blame(request: ChatRequest, error: ConfigError) -> ApiError:

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from ..backends import Count, Name, options
-from ..settings import Settings
+from ..config.settings import Settings
 
 KEY_VARIABLE = "ORCHESTRATOR_API_KEY"
 

@@ -1,6 +1,6 @@
 """Strategies, one to a file. See `base.py` for what a strategy is."""
 
-from ..pool import Pool
+from ..records.pool import Pool
 from .ac import AdaptiveConsistency
 from .adaptive import Adaptive
 from .answer_only import AnswerOnly

@@ -4,7 +4,7 @@ from functools import cache
 from math import comb
 
 from ..backends import Share, options
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .sc import majority, top_two_counts
 
@@ -18,10 +18,11 @@ class AdaptiveConsistency:
     def plan(self, pool: Pool) -> Plan | Decision:
         first, second = top_two_counts(pool)
         uncounted = pool.k - pool.num_counted
-        # Starting only the chains that could end it by all agreeing gives what sampling one at a time would.
-        enough = (more for more in range(uncounted) if lead_probability(first + more, second) >= self.threshold)
-        if more := next(enough, uncounted) or (not first and min(uncounted, 1)):
-            return Plan(pool.num_counted + more)
+        is_sure = first > 0 and lead_probability(first, second) >= self.threshold
+        if uncounted and not is_sure:
+            # Starting only the chains that could end it by all agreeing gives what sampling one at a time would.
+            enough = (more for more in range(1, uncounted) if lead_probability(first + more, second) >= self.threshold)
+            return Plan(pool.num_counted + next(enough, uncounted))
         decision = majority(pool)
         return Decision(decision.winner, decision.reason, lead_probability(first, second))
 

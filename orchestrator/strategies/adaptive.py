@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from ..backends import Count, options
-from ..candidate import Candidate
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import weighted_vote
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from ..backends import Capability
-from ..candidate import Candidate
-from ..pool import Pool
-
-if TYPE_CHECKING:
-    from ..measures import Measure
+from ..measures import Measure
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Plan:
     """What should be under way. The loop starts whatever of it is new, so a plan may be repeated."""
 
     chains: int  # how many there should be in all
-    measures: Sequence["Measure"] = ()
+    measures: Sequence[Measure] = ()
     floor: float | None = None  # cancel chains whose running log-prob sum is below this, and run the best first
     stop: Callable[[Candidate], bool] | None = None  # asked as each chain grows; true cancels it
     leader: Candidate | None = None  # the choice, should the budget run out now

@@ -5,9 +5,9 @@ from typing import Literal
 
 from .. import prompts
 from ..backends import Capability, Positive, options
-from ..candidate import Candidate
 from ..measures import Verdict
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import unmeasured, weighted_vote
 

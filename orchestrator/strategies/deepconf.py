@@ -9,8 +9,8 @@ from itertools import accumulate
 from operator import sub
 
 from ..backends import Capability, Count, Share, options
-from ..candidate import Candidate
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import weighted_vote
 

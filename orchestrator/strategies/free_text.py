@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
-from ..candidate import Candidate
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan, Strategy
 from .ranking import best
 from .usc import UniversalSelfConsistency

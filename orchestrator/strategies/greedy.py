@@ -1,7 +1,7 @@
 """One chain at temperature 0."""
 
 from ..backends import options
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 
 

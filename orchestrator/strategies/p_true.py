@@ -3,7 +3,7 @@
 from .. import prompts
 from ..backends import Capability, options
 from ..measures import Verdict
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import pick_best_measured
 

@@ -8,9 +8,9 @@ import math
 
 from .. import prompts
 from ..backends import Capability, options
-from ..candidate import Candidate
 from ..measures import AnswerConfidence
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import best
 

@@ -1,9 +1,9 @@
 """PRM reranking: a reward model scores each step; the best chain wins, or the answer with the most score."""
 
 from ..backends import Capability, options
-from ..candidate import Candidate
 from ..measures import StepScores
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from ..steps import AGGREGATES, Aggregate
 from .base import Decision, Needs, Plan
 from .ranking import best, unmeasured, weighted_vote

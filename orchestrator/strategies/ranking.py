@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
 
-from ..candidate import Candidate
-from ..pool import Pool
+from ..measures import Measure
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Plan
-
-if TYPE_CHECKING:
-    from ..measures import Measure
 
 Score = Callable[[Candidate], float]
 
@@ -37,12 +34,12 @@ def weighted_vote(pool: Pool, weight: Score, reason: str) -> Decision:
     return Decision(winner, reason, heaviest / sum(totals) if min(totals) >= 0 < heaviest else 0.0)
 
 
-def unmeasured(pool: Pool, measure: Callable[[Candidate], "Measure"]) -> Sequence["Measure"]:
+def unmeasured(pool: Pool, measure: Callable[[Candidate], Measure]) -> Sequence[Measure]:
     """The measure of each eligible chain that has not had it yet."""
     return [wanted for candidate in pool.eligible if (wanted := measure(candidate)) not in pool.measured]
 
 
-def pick_best_measured(pool: Pool, name: str, measure: Callable[[Candidate], "Measure"]) -> Plan | Decision:
+def pick_best_measured(pool: Pool, name: str, measure: Callable[[Candidate], Measure]) -> Plan | Decision:
     """Measure every eligible chain as it ends, and take the highest value."""
     values = {c: pool.measured[taken] for c in pool.eligible if (taken := measure(c)) in pool.measured}
     leader = best(values, values.__getitem__)

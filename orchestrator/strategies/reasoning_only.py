@@ -3,7 +3,7 @@
 import math
 
 from ..backends import Capability, options
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import best
 

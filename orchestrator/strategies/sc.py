@@ -1,7 +1,7 @@
 """Self-consistency: the most common answer wins."""
 
 from ..backends import options
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from ..backends import Capability, Positive, options
-from ..pool import Pool
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import pick_best, weighted_vote
 

@@ -3,8 +3,8 @@
 import math
 
 from ..backends import options
-from ..candidate import Candidate
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 from .ranking import best
 

@@ -2,9 +2,9 @@
 
 from .. import prompts
 from ..backends import Capability, options
-from ..candidate import Candidate
 from ..measures import Consensus, TooLong
-from ..pool import Pool
+from ..records.candidate import Candidate
+from ..records.pool import Pool
 from .base import Decision, Needs, Plan
 
 

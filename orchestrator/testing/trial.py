@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..backends import Capability, Chunk, Message, Origin, Request, Sampling, ScoreRequest, capabilities
-from ..candidate import Candidate
+from ..records.candidate import Candidate
 
 QUESTION = "Tell me a story about a lighthouse."
 MAX_TOKENS = 16  # the least that some providers accept

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..answers import AnswerKind, MathAnswer
 from ..backends import Count, options
-from ..experiments.datasets import Dataset, Example
+from ..datasets import Dataset, Example
 
 _INSTRUCTION = "Complete this sentence: The answer is"
 LARGEST = 29  # of any running total

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..answers import AnswerKind, MathAnswer
 from ..backends import ConfigError, Count, InputError, options
-from ..problem import Problem
+from ..records.problem import Problem
 from .settings import TrainSettings
 
 log = logging.getLogger("orchestrator")

@@ -15,7 +15,7 @@ from ..backends.rewards.passage import Passage
 from ..backends.rewards.quantile import HEAD_FORMAT, QUANTILES
 from ..backends.rewards.qwen import SYSTEM, tag_steps
 from .arguments import build_arguments, lora_config, training_dtype
-from .folder import Row, RunFolder
+from .folder import Row, TrainingFolder
 from .labels import LabelledChain
 from .settings import FitPRM, TrainSettings
 
@@ -60,7 +60,7 @@ class QuantileTrainer(Trainer):
         }
 
 
-def fit_arguments(settings: TrainSettings, task: FitPRM, folder: RunFolder) -> Any:
+def fit_arguments(settings: TrainSettings, task: FitPRM, folder: TrainingFolder) -> Any:
     fixed = {
         "learning_rate": settings.learning_rate or (2e-4 if settings.lora.rank else 1e-5),
         "num_train_epochs": task.epochs,
@@ -75,7 +75,7 @@ def fit_prm(
     arguments: Any,
     chat: ChatFormat,
     labelled: tuple[Sequence[LabelledChain], Sequence[LabelledChain]],
-    folder: RunFolder,
+    folder: TrainingFolder,
 ) -> None:
     """`labelled` holds the training chains and the held-out ones."""
     set_seed(settings.seed)

@@ -3,13 +3,14 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from hashlib import blake2b
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from .. import config
 from ..backends import ConfigError, one_line
+from ..config.identity import difference, digest, find_folder, run_identity
 from ..files import DRAFT, replace_file
 from .data import Data
 from .settings import Progrs, TrainSettings, count_processes, is_main_process
@@ -17,14 +18,12 @@ from .settings import Progrs, TrainSettings, count_processes, is_main_process
 FORMAT = 1
 Row = dict[str, float]
 
-# These may change between one start and the next.
-_FREE = ("output", "save_every", "report_to", "task.steps", "task.eval_every", "task.concurrency", "task.labels")
-_FREE_ANYWHERE = ("device", "batch_tokens", "cache_gb", "path")
-_LABELS_DEPEND_ON = ("generator.", "sampling.", "answer.", "k", "task.continuations")
+_FREE_IN_TASK = ("steps", "eval_every", "concurrency", "labels")  # these may change between one start and the next
+_LABELS_DEPEND_ON = ("generator", "sampling", "answer", "k")
 _PACKAGES = ("reasoning-orchestrator", "torch", "transformers", "trl", "peft")
 
 
-class RunFolder:
+class TrainingFolder:
     def __init__(self, settings: TrainSettings, data: Data, on_row: Callable[[Row], None] | None = None) -> None:
         """Refuses a folder that holds anything but an earlier start of this same run. Writes nothing."""
         described = config.describe(settings)
@@ -38,8 +37,12 @@ class RunFolder:
             "versions": {name: version(name) for name in _PACKAGES},
             "finished": False,
         }
-        digest = blake2b(json.dumps(_identity(self.record), sort_keys=True).encode(), digest_size=4).hexdigest()
-        self.path = Path(settings.output or f"runs/{self.record['task']}-{digest}").expanduser()
+        if settings.output:
+            self.path = Path(settings.output).expanduser()
+        else:
+            self.path = find_folder(
+                Path(f"runs/{self.record['task']}-{digest(_identity(self.record))[:8]}"), self._is_in
+            )
         self.checkpoints, self._on_row = self.path / "checkpoints", on_row
         self._record, self._log = self.path / "training.json", self.path / "training.jsonl"
         self.labels = self.path / "labels.jsonl"
@@ -78,8 +81,9 @@ class RunFolder:
 
     def adopt_labels(self, other: Path) -> None:
         """Start from another fit's labels, if the same policy was sampled and graded in the same way."""
-        then, now = _identity(_read_record(other)), _identity(self.record)
-        _require_equal(other, then, now, [key for key in now if key.startswith(_LABELS_DEPEND_ON)], "label afresh")
+        then, now = _labelling(_read_record(other)), _labelling(self.record)
+        if changed := difference(then, now):
+            raise ConfigError(f"{other} holds a run with {changed}; label afresh")
         if not self.labels.exists():
             write_lines(self.labels, read_lines(other / self.labels.name))
 
@@ -93,6 +97,11 @@ class RunFolder:
             if state["global_step"] < (last or state["max_steps"]):  # resumed at the end, it would take one step more
                 yield state["global_step"], str(file.parent)
 
+    def _is_in(self, path: Path) -> bool:
+        with suppress(ConfigError):
+            return not difference(_identity(_read_record(path)), _identity(self.record))
+        return False
+
     def _check_earlier(self) -> bool:
         if not self._record.is_file():
             if self.path.is_file() or any(not entry.name.endswith(DRAFT) for entry in self.path.glob("*")):
@@ -102,8 +111,8 @@ class RunFolder:
         made = (entry for entry in self.path.rglob("*") if entry.is_file() and entry not in (self._record, self._log))
         if not any(entry.stat().st_size for entry in made):
             return False  # the earlier start ended before there was anything to lose
-        then, now = _identity(earlier), _identity(self.record)
-        _require_equal(self.path, then, now, now | then, "choose another output")
+        if changed := difference(_identity(earlier), _identity(self.record)):
+            raise ConfigError(f"{self.path} holds a run with {changed}; choose another output")
         steps, wanted = (record["config"]["task"].get("steps", 0) for record in (earlier, self.record))
         if wanted and wanted < (taken := max((row["step"] for row in self.rows()), default=0)):
             raise ConfigError(f"{self.path} holds a run that has taken {taken} steps, and cannot be shortened")
@@ -119,15 +128,6 @@ def _read_record(folder: Path) -> dict[str, Any]:
     if found != FORMAT:
         raise ConfigError(f"{folder} is in format {found}, but this version reads {FORMAT}")
     return record
-
-
-def _require_equal(
-    folder: Path, then: Mapping[str, Any], now: Mapping[str, Any], keys: Iterable[str], advice: str
-) -> None:
-    for key in keys:
-        is_new = key not in then and not key.startswith("trainer.")  # to a later version
-        if not is_new and then.get(key) != now.get(key):
-            raise ConfigError(f"{folder} holds a run with {key}={then.get(key)}, not {now.get(key)}; {advice}")
 
 
 def read_lines(path: Path) -> list[Any]:
@@ -146,6 +146,18 @@ def write_lines(path: Path, lines: Iterable[Any]) -> None:
 
 def _identity(record: Mapping[str, Any]) -> dict[str, Any]:
     """What must be equal for a start to continue a run. The problems stand in for the paths they were read from."""
-    flat = config.flatten(record["config"])
-    bound = {key: value for key, value in flat.items() if key not in _FREE and key.split(".")[-1] not in _FREE_ANYWHERE}
-    return bound | {"problems": record["problems"], "processes": record["processes"]}
+    bound = _without_paths(run_identity(record["config"]))
+    bound["task"] = {key: value for key, value in bound["task"].items() if key not in _FREE_IN_TASK}
+    return {**bound, "problems": record["problems"], "processes": record["processes"]}
+
+
+def _labelling(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a fit's identity that its labels depend on."""
+    bound = _identity(record)
+    return {key: bound[key] for key in _LABELS_DEPEND_ON} | {"task.continuations": bound["task"].get("continuations")}
+
+
+def _without_paths(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    return {key: _without_paths(value) for key, value in node.items() if key != "path"}

@@ -11,8 +11,8 @@ from typing import TypedDict
 from .. import runtime
 from ..answers import AnswerKind
 from ..backends import THINK_OPEN, Message, Request
-from ..candidate import Candidate
-from ..problem import chain_seed
+from ..records.candidate import Candidate
+from ..records.problem import chain_seed
 from .data import Task, TaskSet
 from .folder import read_lines, write_lines
 from .rollouts import Rollout, is_correct

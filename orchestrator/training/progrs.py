@@ -12,13 +12,13 @@ from ..backends.rewards import Judge, RewardModel
 from ..backends.rewards.network import load_network
 from .arguments import grpo_arguments, lora_config, training_dtype
 from .data import Data
-from .folder import RunFolder
+from .folder import TrainingFolder
 from .prompts import Prompts
 from .settings import Progrs, TrainSettings
 from .trainer import ProgrsTrainer
 
 
-def train_policy(settings: TrainSettings, data: Data, prompts: Prompts, prm: Any, folder: RunFolder) -> None:
+def train_policy(settings: TrainSettings, data: Data, prompts: Prompts, prm: Any, folder: TrainingFolder) -> None:
     trainer = build_trainer(settings, data, prompts, prm, folder)
     try:
         with trainer.args.main_process_first(local=False):
@@ -29,7 +29,9 @@ def train_policy(settings: TrainSettings, data: Data, prompts: Prompts, prm: Any
         runtime.run(aclose(trainer.prm.backend if isinstance(trainer.prm, Judge) else trainer.prm))
 
 
-def build_trainer(settings: TrainSettings, data: Data, prompts: Prompts, prm: Any, folder: RunFolder) -> ProgrsTrainer:
+def build_trainer(
+    settings: TrainSettings, data: Data, prompts: Prompts, prm: Any, folder: TrainingFolder
+) -> ProgrsTrainer:
     assert isinstance(settings.task, Progrs)
     arguments = grpo_arguments(settings, settings.task, folder.checkpoints)
     policy = load_policy(settings, prompts, arguments.device, training_dtype(settings))
@@ -47,7 +49,7 @@ def load_policy(settings: TrainSettings, prompts: Prompts, device: Any, dtype: s
     return load_network(prompts.chat.model, AutoModelForCausalLM, device, dtype, **origin).requires_grad_(True)
 
 
-def save_policy(trainer: ProgrsTrainer, folder: RunFolder) -> None:
+def save_policy(trainer: ProgrsTrainer, folder: TrainingFolder) -> None:
     """An adapter is also merged, into float32 weights: half precision would round most of it away."""
     settings, chat = trainer.settings, trainer.prompts.chat
     trainer.model.config.use_cache = True  # the trainer turned it off

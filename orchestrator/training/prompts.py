@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from ..backends import ChatFormat, ConfigError, ContextError, Message, Request, StepRequest
+from ..backends import HF, VLLM, ChatFormat, ConfigError, ContextError, Message, Request, StepRequest
 from ..backends.rewards import Judge, RewardModel
 from .data import Data, Task
 from .rollouts import Rollout
@@ -52,7 +52,7 @@ class Prompts:
     def _check_prm(self, prm: Any, question: str) -> None:
         if isinstance(prm, RewardModel):
             chat, prompt = prm.chat, prm.lay_out(StepRequest(question, ("1",))).length
-        elif isinstance(prm, Judge) and hasattr(prm.backend, "dtype"):
+        elif isinstance(prm, Judge) and isinstance(prm.backend, HF | VLLM):
             chat = ChatFormat.of(prm.backend)
             prompt = len(chat.choices(prm.conversation(StepRequest(question, ("1",))))[0])
         else:

@@ -31,7 +31,7 @@ class Rollout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Grade:
     """All that other processes need to know of a rollout."""
 
     correct: bool
@@ -57,13 +57,13 @@ def _restates(task: Task, answer: str) -> bool:
     return set(numbers) <= set(_NUMBER.findall(task.question))
 
 
-async def judge(kind: AnswerKind, prm: StepScorer | None, rollouts: Sequence[Rollout]) -> list[Verdict]:
+async def judge(kind: AnswerKind, prm: StepScorer | None, rollouts: Sequence[Rollout]) -> list[Grade]:
     """All at once, so that the reward model can batch them. Equal rollouts are judged once."""
 
-    async def one(rollout: Rollout) -> Verdict:
+    async def one(rollout: Rollout) -> Grade:
         steps = rollout.steps
         scores = await _score(prm, StepRequest(rollout.task.question, steps)) if prm and steps else ()
-        return Verdict(await is_correct(kind, rollout), scores, len(steps), rollout.tokens, rollout.is_truncated)
+        return Grade(await is_correct(kind, rollout), scores, len(steps), rollout.tokens, rollout.is_truncated)
 
     distinct = list(dict.fromkeys(rollouts))
     verdicts = dict(zip(distinct, await asyncio.gather(*map(one, distinct)), strict=True))
@@ -79,7 +79,7 @@ async def _score(prm: StepScorer, request: StepRequest) -> Sequence[float] | Non
         return None
 
 
-def summarise(verdicts: Sequence[Verdict], coherence: bool) -> dict[str, float]:
+def summarise(verdicts: Sequence[Grade], coherence: bool) -> dict[str, float]:
     """A figure with nothing to average, such as the length of right answers where none is right, is left out."""
     columns: dict[str, Sequence[float]] = {
         "accuracy": [verdict.correct for verdict in verdicts],

@@ -11,7 +11,7 @@ from ..backends import HF, VLLM, Capability, ChatFormat, ConfigError, aclose, ca
 from ..backends.rewards import Judge
 from ..backends.rewards.qwen import SYSTEM, opening, with_tag
 from .data import Data, load_data
-from .folder import Row, RunFolder
+from .folder import Row, TrainingFolder
 from .labels import Labeller, read_labels
 from .prompts import Prompts, check_room
 from .settings import FitPRM, Progrs, TrainSettings
@@ -26,12 +26,12 @@ def train(
     config_name: str | None = None,
     on_row: Callable[[Row], None] | None = None,
     **values: Any,
-) -> RunFolder:
+) -> TrainingFolder:
     """What `orchestrator train` does. Keywords are top-level keys, and take objects too."""
     settings = config.load(overrides, config_dir, config_name, values=values, schema=TrainSettings)
     require_extra("train", "torch", "transformers", "trl", "peft", "accelerate", "datasets")
     data = load_data(settings)
-    folder = RunFolder(settings, data, on_row)
+    folder = TrainingFolder(settings, data, on_row)
     if folder.is_finished:
         log.info("%s is already finished", folder.path)
     elif isinstance(settings.task, Progrs):
@@ -41,7 +41,7 @@ def train(
     return folder
 
 
-def _train_policy(settings: TrainSettings, task: Progrs, data: Data, folder: RunFolder) -> None:
+def _train_policy(settings: TrainSettings, task: Progrs, data: Data, folder: TrainingFolder) -> None:
     if not isinstance(settings.generator, HF | VLLM):
         raise ConfigError("training needs the policy's weights; use generator=hf or generator=vllm")
     capabilities(settings.generator)  # says which extra is missing
@@ -66,7 +66,7 @@ def _bind_prm(settings: TrainSettings) -> Any:
     return prm
 
 
-def _fit_prm(settings: TrainSettings, task: FitPRM, data: Data, folder: RunFolder) -> None:
+def _fit_prm(settings: TrainSettings, task: FitPRM, data: Data, folder: TrainingFolder) -> None:
     if Capability.PREFIX not in capabilities(settings.generator):
         raise ConfigError(f"task=prm needs the generator to {Capability.PREFIX}; use generator=hf or generator=vllm")
     chat = with_tag(ChatFormat.load(task.backbone or getattr(settings.generator, "source", settings.generator.model)))

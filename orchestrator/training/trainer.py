@@ -19,7 +19,7 @@ from ..backends import StepScorer
 from .advantages import progrs_advantages
 from .data import Data, Task, TaskSet
 from .prompts import Prompts
-from .rollouts import Rollout, Verdict, judge, summarise
+from .rollouts import Grade, Rollout, judge, summarise
 from .settings import Progrs, TrainSettings
 
 _FROM_TRL = ("loss", "grad_norm", "entropy", "clip_ratio/region_mean")
@@ -54,7 +54,7 @@ class ProgrsTrainer(GRPOTrainer):
         assert isinstance(settings.task, Progrs)
         self.settings, self.task, self.data = settings, settings.task, data
         self.prompts, self.prm, self.on_row = prompts, prm, on_row
-        self.verdicts: list[Verdict] = []  # of the latest step, from all processes
+        self.verdicts: list[Grade] = []  # of the latest step, from all processes
         super().__init__(
             reward_funcs=self.outcome,
             train_dataset=Dataset.from_list([task._asdict() for task in data.train.tasks]),
@@ -81,7 +81,7 @@ class ProgrsTrainer(GRPOTrainer):
             self._logs["advantages"].extend(advantages)  # pushes out TRL's own
         return batch
 
-    def _advantages(self, group: Sequence[Verdict]) -> list[float]:
+    def _advantages(self, group: Sequence[Grade]) -> list[float]:
         correct, scores, task = [v.correct for v in group], [v.step_scores or () for v in group], self.task
         return progrs_advantages(correct, scores, task.lambda_prm, centering=task.centering, coherence=task.coherence)
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from orchestrator import ConfigError, Orchestrator, config
 from orchestrator.backends import HF
-from orchestrator.settings import Settings
-from orchestrator.sharing import BackendCache
+from orchestrator.config.settings import Settings
+from orchestrator.config.sharing import BackendCache
 from orchestrator.strategies import PiCSAR, PRMRerank, SelfConsistency
 
 

@@ -5,7 +5,7 @@ from scripted import Chain, Scripted, boxed, solve
 
 from orchestrator import BackendError, ConfigError, ContextError
 from orchestrator.backends import Capability, Chunk, Spend
-from orchestrator.settings import Budget
+from orchestrator.config.settings import Budget
 from orchestrator.strategies import Greedy, Needs, PiCSAR, Plan, PRMRerank, SelfConsistency
 
 

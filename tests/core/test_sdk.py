@@ -11,7 +11,7 @@ from scripted import Scripted, boxed
 
 from orchestrator import ContextError, InputError, Message, Orchestrator
 from orchestrator.backends import Chunk
-from orchestrator.problem import Problem, chain_seed
+from orchestrator.records.problem import Problem, chain_seed
 
 
 class Echo:

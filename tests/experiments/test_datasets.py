@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from orchestrator import InputError, config
 from orchestrator.answers import ChoiceAnswer, LabelAnswer, MathAnswer
-from orchestrator.experiments.datasets import GPQA, Dataset, Demo, Hub
+from orchestrator.datasets import GPQA, Dataset, Demo, Hub
 from orchestrator.experiments.job import plan
 from orchestrator.experiments.settings import RunSettings
 

@@ -62,7 +62,7 @@ def test_our_own_cluster_listens_on_loopback_only_and_has_no_api_server():
 
 
 async def test_a_worker_that_is_killed_while_it_still_starts_prints_nothing(caplog):
-    from orchestrator.experiments.executors.pool import _result
+    from orchestrator.experiments.executors.actors import _result
 
     call = Future()
     waiting = asyncio.create_task(_result(SimpleNamespace(future=weakref.ref(call))))

@@ -9,7 +9,7 @@ from experiments.report_runs import chain, notes, random_problems, record, repor
 
 from orchestrator.backends import InputError, Replay, options
 from orchestrator.config import describe, load
-from orchestrator.experiments.identity import essential
+from orchestrator.config.identity import run_identity
 from orchestrator.experiments.report import Report, charts
 from orchestrator.experiments.report.arm import label_methods
 from orchestrator.experiments.report.statistics import bootstrap
@@ -202,7 +202,7 @@ def test_a_users_own_strategy_goes_by_its_class(tmp_path, pool):
     ],
 )
 def test_labels_show_what_sets_a_method_apart(runs, labels):
-    configs = [essential(describe(load([*overrides.split(), "prune=false"]))) for overrides in runs]
+    configs = [run_identity(describe(load([*overrides.split(), "prune=false"]))) for overrides in runs]
     methods = [{key: value for key, value in c.items() if key != "prm" and value is not None} for c in configs]
     assert label_methods(methods, configs[0]["generator"]) == labels
 

@@ -18,8 +18,8 @@ from orchestrator.cli import main
 from orchestrator.experiments import run
 from orchestrator.experiments.folder import RunFolder
 from orchestrator.experiments.job import plan
-from orchestrator.experiments.store import Store
-from orchestrator.experiments.store.entries import decode, encode
+from orchestrator.store import Store
+from orchestrator.store.entries import decode, encode
 
 
 @pytest.fixture(autouse=True)
@@ -183,7 +183,7 @@ def test_whatever_changes_a_chain_is_in_its_key(change):
 
 def test_a_local_models_key_follows_its_files_and_not_its_machine():
     def key(*overrides):
-        return plan(["generator.model=model", *overrides])[0].setup.keys.generators[0]
+        return plan(["generator.model=model", *overrides])[0].provenance.keys.generators[0]
 
     Path("model").mkdir()
     Path("model/model.safetensors").write_text("before")
@@ -225,8 +225,8 @@ def test_a_file_that_is_not_this_versions_store_is_refused_and_left_alone():
         connection.execute("CREATE TABLE mine (x)")
     Store("newer").close()
     with closing(sqlite3.connect("newer")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    for name, cause in {"notes": "not a database", "other": "another program's", "newer": "has format 2"}.items():
+        connection.execute("PRAGMA user_version = 99")
+    for name, cause in {"notes": "not a database", "other": "another program's", "newer": "has format 99"}.items():
         before = Path(name).read_bytes()
         with pytest.raises(OrchestratorError, match=cause):
             Store(name)

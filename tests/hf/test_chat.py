@@ -7,7 +7,7 @@ from tiny import TEMPLATE, tokenizer
 
 from orchestrator import ConfigError, ContextError, InputError, Message, Sampling
 from orchestrator.backends import ChatFormat, ChoiceRequest, Request, ScoreRequest
-from orchestrator.backends.chat import Detokenizer
+from orchestrator.backends.chat.detokenizer import Detokenizer
 
 CHAT = ChatFormat("tiny", tokenizer(), 200)
 THINKER = ChatFormat("tiny", tokenizer(TEMPLATE.replace("assistant\n", "assistant\n<think>\n\n")), 200)

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from orchestrator import Orchestrator, prompts, runtime
 from orchestrator.backends import HF, ChoiceRequest, Message, Request, Sampling, ScoreRequest, Steering
 from orchestrator.backends.hf import blocks
-from orchestrator.backends.hf.jobs import ChainJob
+from orchestrator.backends.hf.sequences import ChainSeq
 
 
 @cache
@@ -44,8 +44,8 @@ async def sample(backend, question, seed, steering=None, **sampling):
     )
     chat = await backend.engine.chat()
     prompt, _ = chat.prompt(request)
-    job = ChainJob(prompt, request, request.sampling.max_tokens, chat.end_ids)
-    return prompt, [reading async for readings, _ in backend.engine.run(job) for reading in readings]
+    seq = ChainSeq(prompt, request, request.sampling.max_tokens, chat.end_ids)
+    return prompt, [reading async for readings, _ in backend.engine.run(seq) for reading in readings]
 
 
 def together(*work):
@@ -92,8 +92,8 @@ def with_and_without_guesses(backend, question, monkeypatch, **sampling):
     scheduler, outcomes = backend.engine.scheduler, []
     steps = Mock(wraps=scheduler.next_step)
     monkeypatch.setattr(scheduler, "next_step", steps)
-    for guesses in (True, False):
-        monkeypatch.setattr(scheduler, "limits", replace(scheduler.limits, guesses=guesses))
+    for drafts in (True, False):
+        monkeypatch.setattr(scheduler, "limits", replace(scheduler.limits, drafts=drafts))
         steps.reset_mock()
         steering = Steering()
         outcomes += together(*(sample(backend, question, s, steering, **sampling) for s in (1, 2))), steps.call_count
@@ -103,12 +103,12 @@ def with_and_without_guesses(backend, question, monkeypatch, **sampling):
 @pytest.mark.parametrize("temperature", [0.0, 0.8])
 def test_real_guesses_save_steps_and_change_no_token(small_model, monkeypatch, temperature):
     question = "A farmer has 12 brown cows and 15 white cows. How many cows does the farmer have? Reason step by step."
-    guessed, fewer, stepwise, steps = with_and_without_guesses(
+    drafted, fewer, stepwise, steps = with_and_without_guesses(
         small_model, question, monkeypatch, max_tokens=48, temperature=temperature
     )
-    assert list(map(tokens, guessed)) == list(map(tokens, stepwise))
+    assert list(map(tokens, drafted)) == list(map(tokens, stepwise))
     assert fewer < 0.9 * steps
-    assert_raw(small_model.model, *guessed[0])
+    assert_raw(small_model.model, *drafted[0])
 
 
 def test_real_picsar_terms_equal_a_plain_pass(small_model):
@@ -172,12 +172,12 @@ def test_tiny_chains_are_raw_and_the_same_when_paused_and_resumed(tiny):
 @pytest.mark.parametrize("architecture", ["qwen3", "gemma2", "gpt2"])
 def test_tiny_guesses_are_raw_and_change_no_token(architecture, tmp_path, monkeypatch):
     backend = HF(save_model(tmp_path, architecture), dtype="float32", cache_gb=0.01)
-    guessed, fewer, stepwise, steps = with_and_without_guesses(
+    drafted, fewer, stepwise, steps = with_and_without_guesses(
         backend, QUESTIONS[1], monkeypatch, max_tokens=200, temperature=0.3, top_k=2
     )
-    assert list(map(tokens, guessed)) == list(map(tokens, stepwise))
+    assert list(map(tokens, drafted)) == list(map(tokens, stepwise))
     assert fewer < steps
-    for chain in guessed:
+    for chain in drafted:
         assert_raw(backend.model, *chain)
 
 

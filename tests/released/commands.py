@@ -1,4 +1,4 @@
-"""The commands that wrote `format1.tar.xz`, with commit dea582d installed: `PYTHONPATH=tests python commands.py FOLDER`.
+"""The commands that wrote `format1.tar.xz`, with dea582d installed: `PYTHONPATH=tests python commands.py FOLDER`.
 
 They spell out every setting whose default a later release may change.
 """

@@ -9,7 +9,7 @@ from orchestrator import BackendError, ConfigError
 from orchestrator.backends import Message, Request
 from orchestrator.backends.remote import reply as replies
 from orchestrator.backends.remote.logprobs import CENSORED_FLOOR, align
-from orchestrator.candidate import Candidate
+from orchestrator.records.candidate import Candidate
 
 TEXT = "one two three four five six seven \\boxed{4}"
 

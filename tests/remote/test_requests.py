@@ -5,7 +5,7 @@ from loopback import MODEL, Reply
 
 from orchestrator import BackendError, ConfigError, Sampling, config
 from orchestrator.backends import VLLM, Capability, ToolCall
-from orchestrator.backends.vllm.memory import Ledger
+from orchestrator.backends.vllm.memory import GpuShares
 
 GOOD = "It is \\boxed{4}"
 TOOL = {"type": "function", "function": {"name": "add", "parameters": {"type": "object", "properties": {}}}}
@@ -150,7 +150,7 @@ def test_every_preset_fills_either_role(role, name, scores):
 
 
 def test_vllm_engines_share_a_gpu_or_are_refused():
-    ledger = Ledger()
+    ledger = GpuShares()
     assert ledger.claim("generator", "big", [0, 1], None) == 0.65
     assert ledger.claim("evaluator", "small", [1], None) == 0.27
     assert ledger.claim("other", "small", [2], 0.9) == 0.9

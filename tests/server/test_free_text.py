@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator import Orchestrator
 from orchestrator.backends import ToolCall
-from orchestrator.problem import Problem
+from orchestrator.records.problem import Problem
 from orchestrator.strategies import PiCSAR, SelfConsistency
 from orchestrator.strategies.free_text import overlaps
 

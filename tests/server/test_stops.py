@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from orchestrator import Candidate, runtime
 from orchestrator.answers import split_thinking
 from orchestrator.backends import Chunk, Origin, Request
-from orchestrator.server.stops import Stopping
+from orchestrator.backends.stops import Stopping
 
 
 def stopped(chunks, stops, origin=Origin("?", 0), tools=()):  # noqa: B008

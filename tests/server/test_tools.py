@@ -11,8 +11,8 @@ from orchestrator import runtime
 from orchestrator.answers import TextAnswer
 from orchestrator.answers.tool_call import ToolCallAnswer
 from orchestrator.backends import ChatFormat, Chunk, Message, Request, ToolCall, split_calls
-from orchestrator.backends.tool_calls import UNREADABLE, write_call
-from orchestrator.backends.tool_use import Dialect, dialect_of, stream_with_tools
+from orchestrator.backends.chat.tool_calls import UNREADABLE, write_call
+from orchestrator.backends.chat.tool_use import Dialect, dialect_of, stream_with_tools
 
 F, G = '{"name": "f", "arguments": {"x": 1}}', '{"name": "g", "parameters": {}}'
 CALL_F, CALL_G = ToolCall("f", '{"x": 1}'), ToolCall("g", "{}")

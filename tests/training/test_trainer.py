@@ -198,7 +198,7 @@ def test_a_step_in_which_no_rollout_gets_to_an_answer_has_a_finite_loss(progrs, 
 
 def test_each_heldout_set_is_reported(progrs, tmp_path):
     sets = {
-        name: {"_target_": "orchestrator.experiments.datasets.Dataset", "path": str(tmp_path / f"{name}.jsonl")}
+        name: {"_target_": "orchestrator.datasets.Dataset", "path": str(tmp_path / f"{name}.jsonl")}
         for name in ("possible", "impossible")
     }
     tiny.save_problems(tmp_path / "possible.jsonl", range(20, 90))

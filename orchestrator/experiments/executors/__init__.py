@@ -1,7 +1,7 @@
 """Where a run's problems are solved."""
 
-from .base import Executor, Workers
+from .base import Assignment, Executor, Workers
 from .cluster import Ray
 from .local import Local
 
-__all__ = ["Executor", "Local", "Ray", "Workers"]
+__all__ = ["Assignment", "Executor", "Local", "Ray", "Workers"]

@@ -1,12 +1,24 @@
+"""What an executor is, and what it is given to do."""
+
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
 
-from ..datasets import Example
+from ...config.settings import Settings
+from ...datasets import Example
+from ...store import StoreKeys
 from ..solver import Outcome
 
-if TYPE_CHECKING:
-    from ..job import Job
+
+@dataclass(frozen=True)
+class Assignment:
+    """What workers need to know of a job."""
+
+    settings: Settings
+    tree: dict[str, Any]  # from which another process can build the settings
+    keys: StoreKeys
+    num_problems: int
 
 
 class Workers(Protocol):
@@ -14,7 +26,7 @@ class Workers(Protocol):
 
     slots: int  # how many of the job's problems to have in flight
 
-    def assign(self, job: "Job") -> None: ...
+    def assign(self, job: Assignment) -> None: ...
 
     def submit(self, example: Example) -> Future[Outcome]: ...
 

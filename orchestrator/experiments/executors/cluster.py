@@ -27,13 +27,13 @@ class Ray:
         self._set_environment()
         import ray
 
-        from .pool import RayWorkers
+        from .actors import RayWorkers
 
         with ExitStack() as stack:
             if not ray.is_initialized():
                 stack.callback(ray.shutdown)
                 self._connect()
-            workers = RayWorkers(self, store)
+            workers = RayWorkers(self.workers, {"num_cpus": self.cpus, "num_gpus": self.gpus}, store)
             stack.callback(workers.close)
             yield workers
 

@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 from ... import runtime
 from ...backends import options
+from ...config.sharing import BackendCache
 from ...core import Orchestrator
-from ...sharing import BackendCache
-from ..datasets import Example
+from ...datasets import Example
+from ...store import Store
 from ..solver import Outcome, Solver
-from ..store import Store
-
-if TYPE_CHECKING:
-    from ..job import Job
+from .base import Assignment
 
 
 @options
@@ -38,8 +35,8 @@ class LocalWorkers:
     def __init__(self, store: Store | None) -> None:
         self.store, self.backends, self.slots = store, BackendCache(), 0
 
-    def assign(self, job: "Job") -> None:
-        self._solver = Solver(Orchestrator.from_settings(job.settings, self.backends), job.setup.keys, self.store)
+    def assign(self, job: Assignment) -> None:
+        self._solver = Solver(Orchestrator.from_settings(job.settings, self.backends), job.keys, self.store)
         self.slots = job.settings.concurrency
 
     def submit(self, example: Example) -> Future[Outcome]:

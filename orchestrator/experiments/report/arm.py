@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ...config.identity import digest
 from ...config.objects import TARGET
-from ..identity import digest
 from .labels import Config, backend_name, differences, made_distinct, setting, strategy_name, titled
 from .results import Results
 from .runs import Run

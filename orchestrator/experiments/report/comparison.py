@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..identity import digest
+from ...config.identity import digest
 from .arm import Arm, label_methods
 from .document import counted
 from .labels import backend_name, tell_apart, titled

@@ -26,7 +26,7 @@ _DENSITY = (
 
 
 @dataclass(frozen=True)
-class Measure:
+class Signal:
     name: str
     arm: Arm
     values: Array  # seeds x problems x chains
@@ -42,16 +42,16 @@ def right_and_wrong(comparison: Comparison) -> Iterator[Block]:
     """Arms share chains, so each is counted once: from the largest arm of its pool, or of the method that scored it."""
     pools = [_largest(arms) for arms in grouped(comparison.whole, lambda arm: arm.pool_key)]
     methods = [_largest(arms) for arms in grouped(comparison.whole, lambda arm: arm.label)]
-    measures = [measure for arm in pools for measure in _of_pool(arm)]
+    signals = [signal for arm in pools for signal in _of_pool(arm)]
     scores = [(arm, name) for arm in methods for name in arm.score_names if name != REASONING]
-    measures += [Measure(_TERMS.get(name, f"Score: {name}"), arm, arm.score(name)) for arm, name in scores]
-    yield Table("confidence", "Right and wrong chains", [_row(measure) for measure in measures], _TESTS)
-    for measure in measures:
-        right, wrong = (measure.values[mask] for mask in measure.split())
-        if measure.name in _TERMS.values() and len(right) and len(wrong):
-            chart = charts.histograms(right, wrong, f"{measure.name} (log-probability)")
-            yield Figure(measure.name, chart, f"The chains of {measure.arm.title}. The end bins hold the outer 1%.")
-    densities = [_row(measure) for arm in pools for measure in _densities(arm)]
+    signals += [Signal(_TERMS.get(name, f"Score: {name}"), arm, arm.score(name)) for arm, name in scores]
+    yield Table("confidence", "Right and wrong chains", [_row(signal) for signal in signals], _TESTS)
+    for signal in signals:
+        right, wrong = (signal.values[mask] for mask in signal.split())
+        if signal.name in _TERMS.values() and len(right) and len(wrong):
+            chart = charts.histograms(right, wrong, f"{signal.name} (log-probability)")
+            yield Figure(signal.name, chart, f"The chains of {signal.arm.title}. The end bins hold the outer 1%.")
+    densities = [_row(signal) for arm in pools for signal in _densities(arm)]
     yield Table("density", "Information density", densities, _DENSITY)
     if pools and not densities:
         yield Note("No information density: it needs each token's text and log-prob, which these runs did not keep.")
@@ -61,31 +61,31 @@ def _largest(arms: Sequence[Arm]) -> Arm:
     return max(arms, key=lambda arm: (REASONING in arm.score_names, (arm.k or 1) * len(arm.runs)))
 
 
-def _of_pool(arm: Arm) -> Iterator[Measure]:
+def _of_pool(arm: Arm) -> Iterator[Signal]:
     tokens = arm.chains["tokens"].astype(float)
     if REASONING in arm.score_names:
-        yield Measure(_TERMS[REASONING], arm, arm.score(REASONING))
-        yield Measure(f"{_TERMS[REASONING]} per token", arm, arm.score(REASONING) / tokens.clip(1))
-    yield Measure("Tokens", arm, tokens) if tokens.any() else Measure("Characters", arm, arm.chains["characters"] * 1.0)
+        yield Signal(_TERMS[REASONING], arm, arm.score(REASONING))
+        yield Signal(f"{_TERMS[REASONING]} per token", arm, arm.score(REASONING) / tokens.clip(1))
+    yield Signal("Tokens", arm, tokens) if tokens.any() else Signal("Characters", arm, arm.chains["characters"] * 1.0)
 
 
-def _densities(arm: Arm) -> Iterator[Measure]:
+def _densities(arm: Arm) -> Iterator[Signal]:
     if REASONING in arm.score_names:
         peaks, sentences = np.stack([peaks_and_sentences(run) for run in arm.runs], axis=1)
         if np.isfinite(peaks).any():
             named = {"Density": peaks / sentences, "Peaks": peaks, "Sentences": sentences}
-            yield from (Measure(name, arm, values) for name, values in named.items())
+            yield from (Signal(name, arm, values) for name, values in named.items())
 
 
-def _row(measure: Measure) -> Row:
-    masks = measure.split()
-    right, wrong = (measure.values[mask] for mask in masks)
+def _row(signal: Signal) -> Row:
+    masks = signal.split()
+    right, wrong = (signal.values[mask] for mask in masks)
     mixed = masks[0].any(axis=(0, 2)) & masks[1].any(axis=(0, 2))
-    gaps = np.subtract(*(measure.values[:, mixed].mean(axis=(0, 2), where=mask[:, mixed]) for mask in masks))
+    gaps = np.subtract(*(signal.values[:, mixed].mean(axis=(0, 2), where=mask[:, mixed]) for mask in masks))
     welch, paired = welch_test(right, wrong), paired_t_test(gaps)
     return {
-        Column("Measure"): measure.name,
-        Column("Chains of"): measure.arm.title,
+        Column("Signal"): signal.name,
+        Column("Chains of"): signal.arm.title,
         Column("Right chains", "count"): len(right),
         Column("Wrong chains", "count"): len(wrong),
         Column("Mean of right", "number"): _mean(right),

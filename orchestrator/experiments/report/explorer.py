@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...config.identity import digest
 from ..folder import Row, Tokens
-from ..identity import digest
 from .comparison import Comparison
 from .document import Explorer, counted
 from .results import ANSWER

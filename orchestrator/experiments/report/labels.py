@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from ...config import describe, flatten, instantiate
+from ...config.identity import digest
 from ...config.objects import TARGET
-from ..identity import digest
 
 Config = Mapping[str, Any]
 
@@ -98,5 +98,5 @@ def _built_in() -> dict[str, tuple[str, Config]]:
     for file in files("orchestrator.conf").joinpath("strategy").iterdir():
         if file.name.endswith(".yaml") and list(node := yaml.safe_load(file.read_bytes())) == [TARGET]:
             defaults = describe(instantiate(node))
-            found[defaults[TARGET]] = file.name.removesuffix(".yaml"), defaults
+            found[_class_name(defaults[TARGET])] = file.name.removesuffix(".yaml"), defaults
     return found

@@ -8,9 +8,9 @@ from itertools import zip_longest
 from typing import Any
 
 from ...backends import InputError, one_line
+from ...config.identity import digest, run_identity
 from ...config.objects import TARGET
 from ..folder import MANIFEST, Row, RunFolder
-from ..identity import digest, essential
 from .labels import RANDOMNESS, Config
 from .results import Results
 
@@ -67,7 +67,7 @@ def _read(name: str, folder: RunFolder, changed: set[str]) -> Run:
     manifest, results = folder.manifest, Results.read(folder)
     try:
         commits = {model: commit for model, commit in revisions(folder).items() if model in changed}
-        method = _with_commits(essential(_used(manifest["config"], manifest["needs"])), commits)
+        method = _with_commits(run_identity(_used(manifest["config"], manifest["needs"])), commits)
         about = manifest["dataset"], manifest["dataset_digest"], int(manifest["planned"])
         generator, k, seed = method.pop("generator"), method.pop("k", None), method.pop("seed", None)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

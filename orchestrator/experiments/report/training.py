@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...backends import InputError, one_line
+from ...config.identity import digest, run_identity
 from ...config.objects import TARGET
 from ...training.folder import FORMAT, read_lines
-from ..identity import digest, essential
 from . import charts
 from .comparison import grouped
 from .document import Block, Column, Figure, Note, Row, Section, Table, counted
@@ -60,8 +60,8 @@ def read_training(name: str, folder: Path) -> Training:
             for metric, value in row.items():
                 if metric != "step" and isinstance(value, int | float) and math.isfinite(value):
                     metrics[metric][int(row["step"])] = value
-        config = essential(record["config"])
-        recipe = {key: value for key, value in config.items() if key not in ("seed", "save_every", "report_to")}
+        config = run_identity(record["config"])
+        recipe = {key: value for key, value in config.items() if key != "seed"}
         recipe["generator"] = dict(config["generator"])
         return Training(name, record["task"], recipe, config.get("seed"), record["finished"], dict(metrics))
     except InputError:
@@ -91,7 +91,7 @@ def training_sections(trainings: Sequence[Training]) -> Iterator[Section]:
 def _heldout_key(recipe: Config) -> str:
     """A split is cut from the training problems, so it depends on them."""
     heldout = recipe.get("heldout") or {}
-    return digest([heldout, recipe.get("dataset") if heldout.get(TARGET, "").endswith(".Split") else None])
+    return digest([heldout, recipe.get("dataset") if heldout.get(TARGET) == "Split" else None])
 
 
 def _seeds(runs: Sequence[Training]) -> list[Training]:

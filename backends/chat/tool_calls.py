@@ -1,0 +1,67 @@
+"""Reads tool calls from a local model's text: `<tool_call>` tags (Hermes, Qwen, SmolLM), Llama 3's JSON, Mistral's.
+
+`tokenizer.parse_response` needs a `response_template` shipped with the tokenizer, which SmolLM2 for one lacks.
+"""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from ..types import ToolCall
+
+CALL_OPEN, CALL_CLOSE = "<tool_call>", "</tool_call>"
+CALL_MARKER = re.compile(r"(?<!`)(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)(?!`)")
+UNREADABLE = ToolCall("", "")
+"""Stands for an attempt at a call, so that the attempt is taken neither for a call nor for an ordinary reply."""
+
+_NAME_FIRST = re.compile(r"\s*([\w.-]+)(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?(?=\s*\{)")  # newer Mistral models
+_BETWEEN = re.compile(r"[\s;,]*")
+_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
+
+
+def split_calls(text: str, names: Collection[str]) -> tuple[str, list[ToolCall]]:
+    """What a reply says before its calls, and the calls. JSON without a marker must name one of `names` to count."""
+    bare = fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text
+    values, end = _values(bare, 0)
+    if any(call.name in names for call in _calls(values)):
+        return "", _calls(values) if end == len(bare) else [UNREADABLE]
+    if not (marker := CALL_MARKER.search(text, 0 if fenced else end)):
+        return text, []
+    said, calls = text[: marker.start()].rstrip(), []
+    while marker:
+        named = _NAME_FIRST.match(text, marker.end())
+        values, end = _values(text, (named or marker).end())
+        calls += _calls([{"name": named[1], "arguments": value} for value in values] if named else values)
+        if not values or (text.startswith(("{", "["), end) and not CALL_MARKER.match(text, end)):
+            calls.append(UNREADABLE)
+        marker = CALL_MARKER.search(text, end)
+    return said, calls
+
+
+def write_call(call: ToolCall) -> str:
+    return f'{CALL_OPEN}\n{{"name": {json.dumps(call.name)}, "arguments": {call.arguments or "{}"}}}\n{CALL_CLOSE}'
+
+
+def _values(text: str, position: int) -> tuple[list[Any], int]:
+    """The run of JSON values at `position`, and where it ends. A marker inside a JSON string is only text."""
+    values: list[Any] = []
+    while True:
+        position = _BETWEEN.match(text, position).end()  # type: ignore[union-attr]
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, position)
+        except (ValueError, RecursionError):
+            return values, position
+        values += value if isinstance(value, list) else [value]
+
+
+def _calls(values: list[Any]) -> list[ToolCall]:
+    return [_call(value) if isinstance(value, dict) else UNREADABLE for value in values]
+
+
+def _call(value: dict[str, Any]) -> ToolCall:
+    name, arguments = value.get("name"), value.get("arguments", value.get("parameters", {}))
+    is_misplaced = "arguments" not in value and value.keys() - {"name", "parameters", "id", "type"}
+    if not isinstance(name, str) or is_misplaced:
+        return UNREADABLE
+    return ToolCall(name, arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))

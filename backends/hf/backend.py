@@ -1,0 +1,80 @@
+"""The `hf` backend: turns requests into sequences for the engine, and its readings into chunks."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import cached_property
+
+from ..chat.detokenizer import Detokenizer
+from ..chat.tool_use import stream_with_tools
+from ..errors import ConfigError, require_extra
+from ..options import options
+from ..protocols import Capability, first_share
+from ..types import ChoiceRequest, Chunk, Request, ScoreRequest, Scores, Spend
+from .config import HFOptions
+from .engine import Engine
+from .sequences import ChainSeq, Reading, ScoreSeq
+
+
+@options
+class HF(HFOptions):
+    @property
+    def capabilities(self) -> set[Capability]:
+        require_extra("hf", "torch", "transformers", "psutil")
+        return set(Capability) - {Capability.STEPS, Capability.RESPONSE_FORMAT, Capability.PRICE}
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        if request.sampling.extra:
+            raise ConfigError(f"the hf backend has no sampling.extra.{next(iter(request.sampling.extra))}")
+        async with aclosing(stream_with_tools(await self.engine.chat(), request, self._stream)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def _stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        chat = await self.engine.chat()
+        prompt, opening = chat.prompt(request)
+        seq = ChainSeq(prompt, request, chat.reply_limit(prompt, request.sampling.max_tokens), chat.end_ids)
+        detokenizer, generated = Detokenizer(chat, prompt, opening), 0
+        async with aclosing(self.engine.run(seq)) as outputs:
+            async for readings, finish_reason in outputs:
+                chunk = _chunk(readings, detokenizer)
+                generated += len(readings)
+                chunk.finish_reason, chunk.spend = finish_reason, Spend(len(prompt), generated)
+                yield chunk
+
+    async def score(self, request: ScoreRequest) -> Chunk:
+        chat = await self.engine.chat()
+        ids, start = chat.continuation(request)
+        readings = await self._read(
+            ScoreSeq(ids, {at: (ids[at],) * 2 for at in range(start, len(ids))}, request.statistics)
+        )
+        chunk = _chunk(readings, Detokenizer(chat, ids[:start]))
+        chunk.spend = Spend(len(ids))
+        return chunk
+
+    async def choose(self, request: ChoiceRequest) -> Scores:
+        ids, targets = (await self.engine.chat()).choices(request)
+        readings = await self._read(ScoreSeq(ids, targets))
+        return Scores([first_share(reading.logprob, reading.rival_logprob) for reading in readings], Spend(len(ids)))
+
+    async def aclose(self) -> None:
+        if engine := self.__dict__.pop("engine", None):
+            await engine.aclose()
+
+    async def _read(self, seq: ScoreSeq) -> list[Reading]:
+        async with aclosing(self.engine.run(seq)) as outputs:
+            return [reading async for readings, _ in outputs for reading in readings]
+
+
+def _chunk(readings: list[Reading], detokenizer: Detokenizer) -> Chunk:
+    pieces = [detokenizer.piece(reading.token) for reading in readings]
+    return Chunk(
+        "".join(pieces),
+        [reading.logprob for reading in readings],
+        pieces=pieces,
+        confidences=[reading.confidence for reading in readings if reading.confidence is not None],
+        certainties=[reading.certainty for reading in readings if reading.certainty is not None],
+    )

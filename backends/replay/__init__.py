@@ -1,0 +1,5 @@
+"""Chains sampled elsewhere."""
+
+from .backend import Replay
+
+__all__ = ["Replay"]

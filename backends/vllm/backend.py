@@ -1,0 +1,94 @@
+"""vLLM in this process: one request per chain, aborted when its stream is closed."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from functools import cached_property
+from typing import Any
+
+from ..chat.detokenizer import Detokenizer
+from ..chat.response_format import json_schema_of
+from ..chat.tool_use import stream_with_tools
+from ..errors import BackendError, require_extra
+from ..options import options
+from ..protocols import Capability
+from ..remote.bodies import users_fields
+from ..remote.logprobs import confidence
+from ..thinking import THINK_CLOSE
+from ..types import TOP_LOGPROBS, ChoiceRequest, Chunk, Request, ScoreRequest, Scores, Spend
+from .config import VLLMOptions
+from .engine import Engine
+
+
+@options
+class VLLM(VLLMOptions):
+    @property
+    def capabilities(self) -> set[Capability]:
+        """Not REPRODUCE: on a GPU, what a seed gives depends on what else is in the batch."""
+        require_extra("vllm", "vllm")
+        return set(Capability) - {Capability.STEPS, Capability.CERTAINTIES, Capability.PRICE, Capability.REPRODUCE}
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        async with aclosing(stream_with_tools(await self.engine.chat(), request, self._stream)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def score(self, request: ScoreRequest) -> Chunk:
+        chat = await self.engine.chat()
+        ids, start = chat.continuation(request)
+        chat.check_length(len(ids) + 1, "the text to score, with its prompt and the one token that vLLM adds,")
+        output = await self.engine.result(ids, prompt_logprobs=TOP_LOGPROBS if request.statistics else 0)
+        chunk = _chunk(ids[start:], output.prompt_logprobs[start:], Detokenizer(chat, ids[:start]), request.statistics)
+        chunk.spend = Spend(len(ids))
+        return chunk
+
+    async def choose(self, request: ChoiceRequest) -> Scores:
+        ids, targets = (await self.engine.chat()).choices(request)
+        return Scores(await self.engine.weigh(ids, targets), Spend(len(ids)))
+
+    async def aclose(self) -> None:
+        if engine := self.__dict__.pop("engine", None):
+            await engine.aclose()
+
+    async def _stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        chat, sampling = await self.engine.chat(), request.sampling
+        prompt, opening = chat.prompt(request)
+        schema = json_schema_of(request.response_format)
+        if schema is not None and opening:  # the format leaves no way to end thinking
+            prompt, opening = prompt + chat.encode(f"\n{THINK_CLOSE}\n\n"), ""
+        fields: dict[str, Any] = {
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "top_k": sampling.top_k,
+            "max_tokens": chat.reply_limit(prompt, sampling.max_tokens),
+            "seed": request.seed,
+            "logprobs": TOP_LOGPROBS if request.statistics else 0,
+            "stop_token_ids": sorted(chat.end_ids),
+            "structured_outputs": None if schema is None else {"json": schema},
+            **users_fields(sampling),
+        }
+        if bias := fields.get("logit_bias"):  # JSON's keys are text
+            fields["logit_bias"] = {int(token): value for token, value in bias.items()}
+        detokenizer, generated = Detokenizer(chat, prompt, opening), 0
+        async with aclosing(self.engine.run(prompt, fields)) as outputs:
+            async for output in outputs:
+                step = output.outputs[0]
+                if step.finish_reason not in (None, "stop", "length"):
+                    raise BackendError(f"vLLM ended the chain with {step.finish_reason}")
+                chunk = _chunk(step.token_ids, step.logprobs or (), detokenizer, request.statistics)
+                generated += len(step.token_ids)
+                chunk.finish_reason, chunk.spend = step.finish_reason, Spend(len(prompt), generated)
+                yield chunk
+
+
+def _chunk(ids: Sequence[int], tops: Sequence[Mapping[int, Any]], detokenizer: Detokenizer, statistics: bool) -> Chunk:
+    pieces = [detokenizer.piece(token) for token in ids]
+    return Chunk(
+        "".join(pieces),
+        [top[token].logprob for token, top in zip(ids, tops, strict=True)],
+        pieces=pieces,
+        confidences=[confidence((entry.logprob for entry in top.values()), "vLLM") for top in tops if statistics],
+    )

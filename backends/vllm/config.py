@@ -1,0 +1,49 @@
+"""The config keys of the `vllm` backend."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ..checkpoint import Checkpoint, DType
+from ..options import Name, Share, options
+
+_SPLITS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
+REQUIRED_ARGUMENTS = {"logprobs_mode": "raw_logprobs", "generation_config": "vllm"}
+_OWN_ARGUMENTS = {  # engine arguments that cannot be passed through, with the key to use instead
+    **{name: name for name in ("model", "revision", "dtype", "trust_remote_code")},
+    "device_ids": "devices",
+    "gpu_memory_utilization": "memory",
+    **dict.fromkeys([*REQUIRED_ARGUMENTS, "tokenizer", "hf_token"]),
+}
+
+
+@options
+class VLLMOptions(Checkpoint):
+    model: Name = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # a hub id or a folder
+    revision: str | None = None
+    dtype: DType = "auto"
+    trust_remote_code: bool = False
+    chat_template: str | None = None
+    devices: tuple[Annotated[int, Field(ge=0)], ...] = ()  # among the visible GPUs; by default the first
+    memory: Share | None = None  # of each of those; by default 0.65, or what other engines have left
+    engine_args: dict[str, Any] = field(default_factory=dict)  # such as tensor_parallel_size and max_model_len
+
+    def __post_init__(self) -> None:
+        for name in sorted(_OWN_ARGUMENTS.keys() & self.engine_args.keys()):
+            instead = f"; use the key {_OWN_ARGUMENTS[name]}" if _OWN_ARGUMENTS[name] else ""
+            raise ValueError(f"engine_args.{name} cannot be passed through{instead}")
+
+    @property
+    def gpus(self) -> Sequence[int]:
+        return self.devices or range(math.prod(self.engine_args.get(name, 1) for name in _SPLITS))
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        """Several devices mean tensor parallelism, unless the engine's arguments split the model otherwise."""
+        if not self.devices:
+            return {}
+        is_split = not self.engine_args.keys().isdisjoint(_SPLITS)
+        return {"device_ids": list(self.devices)} | ({} if is_split else {"tensor_parallel_size": len(self.devices)})

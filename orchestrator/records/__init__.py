@@ -1,0 +1,1 @@
+"""Plain data: the question, its chains, and what came of them."""

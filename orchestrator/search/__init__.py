@@ -1,0 +1,1 @@
+"""The one loop, which every interface goes through. Begin with `loop.py`."""

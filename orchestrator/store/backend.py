@@ -1,0 +1,164 @@
+"""Stands in for a backend during one problem. The backend is called, and so loaded, only for what is not stored."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from ..backends import (
+    Bindable,
+    Capability,
+    ChoiceRequest,
+    Chunk,
+    ContextError,
+    FinishReason,
+    InputError,
+    Replay,
+    Request,
+    Scorer,
+    ScoreRequest,
+    Scores,
+    Spend,
+    StepRequest,
+    StepScorer,
+    capabilities,
+    choose,
+)
+from ..config.identity import digest
+from ..records.candidate import Candidate
+from .entries import Detail, Entry, Overflow
+from .keys import Keys
+from .session import StoreSession
+
+R = TypeVar("R", Chunk, Scores)
+
+
+class Stored:
+    def __init__(self, backend: Any, keys: Keys, session: StoreSession) -> None:
+        self.wrapped, self.keys, self.session = backend, keys, session
+        self._is_kept = not isinstance(backend, Replay)  # its file is a store already
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.wrapped, name)
+
+    @property
+    def capabilities(self) -> set[Capability]:
+        return set(capabilities(self.wrapped))
+
+    def bind(self, generator: "Stored", evaluator: "Stored") -> "Stored":
+        if not isinstance(self.wrapped, Bindable):
+            return self
+        bound: object = self.wrapped.bind(generator.wrapped, evaluator.wrapped)
+        keys = tuple(digest(pair) for pair in zip(self.keys, evaluator.keys, strict=True))
+        return self if bound is self.wrapped else Stored(bound, keys, self.session)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        keys = self._keys(replace(request, logprobs=False, logprobs_if_any=False, statistics=False))
+        detail = Detail.STATISTICS if request.statistics else Detail(request.logprobs)
+        chain = Candidate(0)
+        ending: FinishReason = "pruned"
+        entry = await self._recall(keys, detail, is_chain=request.origin is not None)
+        try:
+            async with aclosing(self._play(entry, keys, request) if entry else self._draw(request)) as chunks:
+                async for chunk in chunks:
+                    chain.extend(chunk)
+                    ending = chunk.finish_reason or ending
+                    yield self._priced(chunk) if entry else chunk
+        except Exception as error:
+            ending = "error"
+            if isinstance(error, ContextError) and request.origin is None and not entry:
+                self._keep(keys[0], Overflow(str(error)))
+            raise
+        finally:
+            self._account(keys[0], request, _whole(chain, ending), is_fresh=not entry)
+
+    async def score(self, request: ScoreRequest) -> Chunk:
+        keys = self._keys(replace(request, statistics=False))
+        detail = Detail.STATISTICS if request.statistics else Detail.LOGPROBS
+        scorer: Scorer = self.wrapped
+        return await self._call(keys, detail, lambda: scorer.score(request))
+
+    async def choose(self, request: ChoiceRequest) -> Scores:
+        return await self._call(self._keys(request), Detail.TEXT, lambda: choose(self.wrapped, request))
+
+    async def score_steps(self, request: StepRequest) -> Scores:
+        scorer: StepScorer = self.wrapped
+        return await self._call(self._keys(request), Detail.TEXT, lambda: scorer.score_steps(request))
+
+    def _keys(self, request: object) -> Keys:
+        return tuple(digest([key, type(request).__name__, request]) for key in self.keys)
+
+    async def _recall(self, keys: Keys, detail: Detail, is_chain: bool = False) -> Entry | None:
+        if not (self._is_kept or self.session.is_simulation):
+            return None
+        if (entry := await self.session.recall(keys, detail, is_chain)) is None and self.session.is_simulation:
+            raise InputError("the simulation needs a call that the run did not make")
+        return entry
+
+    def _keep(self, key: str, reply: Chunk | Scores | Overflow, hold: bool = False) -> None:
+        self.session.replies[key] = reply
+        if self._is_kept:
+            self.session.keep(key, reply, hold)
+
+    async def _call(self, keys: Keys, detail: Detail, call: Callable[[], Awaitable[R]]) -> R:
+        with self.session.playback.paused():
+            if entry := await self._recall(keys, detail):
+                return self._priced(cast(R, entry.reply))
+            reply = await call()
+        self.session.paid += reply.spend or Spend()
+        if isinstance(reply, Chunk) or (reply.values and all(0 <= value <= 1 for value in reply.values)):
+            self._keep(keys[0], reply)
+        return reply
+
+    def _draw(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        """With whatever a later strategy may need, if it costs nothing: log-probs, and a local model's statistics."""
+        if request.origin:
+            are_cheap = self.session.store is not None and Capability.CERTAINTIES in self.capabilities
+            request = replace(request, logprobs_if_any=True, statistics=request.statistics or are_cheap)
+        return cast(AsyncGenerator[Chunk, None], self.wrapped.stream(request))
+
+    async def _play(self, entry: Entry, keys: Keys, request: Request) -> AsyncGenerator[Chunk, None]:
+        if isinstance(entry.reply, Overflow):
+            raise ContextError(entry.reply.message)
+        chain = cast(Chunk, entry.reply)
+        if request.origin is None:  # a judge's reply
+            yield chain
+        elif entry.key not in keys:  # as an identical run cut it
+            await (
+                self.session.playback.next_turn()
+            )  # alone, the first to be found would get a score that run never took
+            yield chain
+        else:
+            async with aclosing(self.session.playback.play(chain, request.steering)) as parts:
+                async for part in parts:
+                    yield part
+
+    def _account(self, key: str, request: Request, chain: Chunk, is_fresh: bool) -> None:
+        if request.origin and self._is_kept:
+            self.session.note_chain(key, chain, is_fresh)
+        if is_fresh:
+            self.session.paid += chain.spend or Spend()
+            if chain.finish_reason in ("stop", "length"):
+                self._keep(key, chain, hold=bool(request.origin) and Capability.REPRODUCE not in self.capabilities)
+
+    def _priced(self, reply: R) -> R:
+        """The cost that was billed, unless the user names a price today: that is no part of a chain's identity."""
+        spend, price = reply.spend, getattr(self.wrapped, "price", None)
+        if not spend or not price or (spend.cost is not None and getattr(self.wrapped, "input_price", None) is None):
+            return reply
+        return replace(reply, spend=replace(spend, cost=price(spend.prompt_tokens, spend.generated_tokens)))
+
+
+def _whole(chain: Candidate, ending: FinishReason) -> Chunk:
+    return Chunk(
+        chain.text,
+        chain.token_logprobs,
+        ending,
+        chain.tokens,
+        chain.token_texts,
+        chain.token_confidences,
+        chain.token_certainties,
+        chain.censored,
+        chain.tool_calls,
+        chain.spend,
+    )

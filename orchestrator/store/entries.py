@@ -1,0 +1,58 @@
+"""What the store holds, and its bytes. Floats survive exactly, so a stored chain's sum is the fresh one's."""
+
+import json
+import math
+import zlib
+from dataclasses import asdict, dataclass, fields
+from enum import IntEnum
+from typing import Any
+
+from ..backends import Chunk, Scores, Spend, ToolCall
+
+
+@dataclass(frozen=True)
+class Overflow:
+    """A judge's prompt did not fit. Without this, a stored tournament would load the model to find that out again."""
+
+    message: str
+
+
+Reply = Chunk | Scores | Overflow  # a chunk here is a whole chain, or a whole scored text
+
+
+class Detail(IntEnum):
+    """How much is known of each token. A reply serves any request that needs no more."""
+
+    TEXT = 0
+    LOGPROBS = 1
+    STATISTICS = 2
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    reply: Reply
+
+    @property
+    def detail(self) -> Detail:
+        if not isinstance(self.reply, Chunk):
+            return Detail.STATISTICS
+        if not self.reply.logprobs or math.isnan(sum(self.reply.logprobs)):
+            return Detail.TEXT
+        return Detail.STATISTICS if self.reply.confidences or self.reply.certainties else Detail.LOGPROBS
+
+
+def encode(reply: Reply) -> bytes:
+    values = {field.name: getattr(reply, field.name) for field in fields(reply)}
+    return zlib.compress(json.dumps([type(reply).__name__, values], default=asdict).encode(), 1)
+
+
+def decode(data: bytes) -> Reply:
+    values: dict[str, Any]
+    kind, values = json.loads(zlib.decompress(data))
+    if kind == "Overflow":
+        return Overflow(**values)
+    values["spend"] = values["spend"] and Spend(**values["spend"])
+    if kind == "Scores":
+        return Scores(**values)
+    return Chunk(**values | {"tool_calls": [ToolCall(**call) for call in values["tool_calls"]]})
