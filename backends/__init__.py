@@ -2,10 +2,9 @@
 
 from .chat.format import ChatFormat
 from .chat.response_format import json_schema_of
-from .chat.tool_calls import CALL_MARKER, split_calls
+from .chat.tool_calls import split_calls
 from .chat.tool_use import offered_tools
 from .checkpoint import Checkpoint
-from .cutting import last_chunk
 from .errors import (
     BackendError,
     ConfigError,
@@ -39,13 +38,16 @@ from .remote.litellm import LiteLLM
 from .remote.openai import OpenAI
 from .replay.backend import Replay
 from .rewards import Judge, OutcomeRM, QuantilePRM, QwenPRM, ReplayedSteps, RewardModel, ShepherdPRM, SkyworkPRM
+from .stops import stream_chain
 from .thinking import THINK_CLOSE, THINK_OPEN, split_thinking
 from .types import (
     ChoiceRequest,
     Chunk,
+    Continuation,
     FinishReason,
     Message,
     Origin,
+    Playhead,
     Request,
     Sampling,
     ScoreRequest,
@@ -58,7 +60,6 @@ from .types import (
 from .vllm import VLLM
 
 __all__ = [
-    "CALL_MARKER",
     "HF",
     "THINK_CLOSE",
     "THINK_OPEN",
@@ -74,6 +75,7 @@ __all__ = [
     "Chunk",
     "ConfigError",
     "ContextError",
+    "Continuation",
     "Count",
     "Evaluator",
     "FinishReason",
@@ -88,6 +90,7 @@ __all__ = [
     "OrchestratorError",
     "Origin",
     "OutcomeRM",
+    "Playhead",
     "Positive",
     "Priced",
     "QuantilePRM",
@@ -114,7 +117,6 @@ __all__ = [
     "choose",
     "delegate_of",
     "json_schema_of",
-    "last_chunk",
     "name_of",
     "offered_tools",
     "one_line",
@@ -122,4 +124,5 @@ __all__ = [
     "require_extra",
     "split_calls",
     "split_thinking",
+    "stream_chain",
 ]

@@ -1,17 +1,18 @@
 """Ends a chain part-way through a chunk."""
 
+import math
 from dataclasses import replace
 from itertools import accumulate
 
-from .types import Chunk
-
-_PER_TOKEN = ("logprobs", "pieces", "confidences", "certainties")
+from .types import Chunk, FinishReason
 
 
-def last_chunk(chunk: Chunk, characters: int) -> Chunk:
+def last_chunk(chunk: Chunk, characters: int, finish_reason: FinishReason = "stop") -> Chunk:
     """Keeps the tokens that hold the first `characters`, so that a chain's score does not depend on its chunking."""
-    if not chunk.pieces:
-        return replace(chunk, finish_reason="stop")
-    count = 1 + sum(end < characters for end in accumulate(map(len, chunk.pieces)))
-    kept = {name: getattr(chunk, name)[:count] for name in _PER_TOKEN}
-    return replace(chunk, text="".join(kept["pieces"]), tokens=count, finish_reason="stop", **kept)
+    if chunk.pieces:
+        count = min(1 + sum(end < characters for end in accumulate(map(len, chunk.pieces))), len(chunk.pieces))
+        text = "".join(chunk.pieces[:count])
+    else:
+        count, text = math.ceil(chunk.num_tokens * characters / len(chunk.text)), chunk.text[:characters]
+    kept = chunk.part(0, count)
+    return replace(kept, text=text, finish_reason=finish_reason, spend=chunk.spend, playhead=chunk.playhead)

@@ -22,6 +22,7 @@ class Capability(StrEnum):
     CONFIDENCES = "give the top log-probs of each token"
     CERTAINTIES = "give whole next-token distributions"
     PREFIX = "continue a started reply"
+    FORK = "continue a chain from its tokens"
     TOOLS = "call tools"
     RESPONSE_FORMAT = "enforce a response format"
     REPRODUCE = "reproduce a chain from its seed"

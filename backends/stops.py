@@ -1,63 +1,84 @@
-"""Stop strings, for any generator. They never fire inside thinking or inside a tool call."""
+"""Stop strings, for any generator. They are looked for here, since a server's own would fire inside thinking."""
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Any
 
-from . import CALL_MARKER, THINK_OPEN, Capability, Chunk, Request, capabilities, last_chunk
-from .thinking import is_thinking, may_end_thinking, split_thinking
+from .chat.tool_calls import CALL_MARKER
+from .cutting import last_chunk
+from .protocols import Generator
+from .thinking import THINK_OPEN, is_thinking, may_end_thinking, split_thinking
+from .types import Chunk, Request
+
+Chunks = AsyncGenerator[Chunk, None]
 
 
-@dataclass(frozen=True)
-class Stopping:
-    generator: Any
-    stops: tuple[str, ...]
+def stream_chain(generator: Generator, request: Request) -> Chunks:
+    """`generator.stream`, ended where the request's `pause_at` or `sampling.stop` says."""
+    chunks = generator.stream(request)
+    if request.pause_at:
+        chunks = _until_pause(chunks, request)
+    return _until_stop(chunks, request) if request.sampling.stop else chunks
 
-    def __getattr__(self, name: str) -> Any:
-        """The generator may be the evaluator too."""
-        return getattr(self.generator, name)
 
-    @property
-    def capabilities(self) -> Collection[Capability]:
-        return capabilities(self.generator)
+async def _until_pause(chunks: Chunks, request: Request) -> Chunks:
+    """A fork's stop fires anywhere in the tokens that its segment samples, and stays in the text."""
+    text = ""
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            seen = 0 if chunk.restart else len(text)
+            text = text[:seen] + chunk.text
+            if found := _matches(request.pause_at, text, seen, _num_unsampled(text, request)):
+                yield replace(last_chunk(chunk, found[0][0] - seen, "paused"), tool_calls=(), restart=chunk.restart)
+                return
+            yield chunk
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        """The last few characters are held back, since they may turn out to begin a stop string."""
-        text, sent, held = "", 0, max(map(len, self.stops)) - 1
-        finder = _Finder(self.stops if request.origin else (), bool(request.tools))  # a judge's reply is not cut
-        async with aclosing(self.generator.stream(request)) as chunks:
-            async for chunk in chunks:
-                if chunk.restart:
-                    text, sent, finder.thinking_to = "", 0, None
-                seen = len(text)
-                text += chunk.text
-                if found := finder.first(text, seen):
-                    end, start = found
-                    yield replace(last_chunk(chunk, end - seen), text=text[sent:start])
+
+async def _until_stop(chunks: Chunks, request: Request) -> Chunks:
+    """The last few characters are held back, since they may turn out to begin a stop string."""
+    stops, kept = request.sampling.stop, request.continuation.text if request.continuation else ""
+    text, sent, held = kept, len(kept), max(map(len, stops)) - 1
+    reply = _ReplyFinder(bool(request.tools))
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            if chunk.restart:
+                text, sent, reply.thinking_to = kept, len(kept), None
+            seen = len(text)
+            text += chunk.text
+            for end, start in _matches(stops, text, seen, len(kept) + _num_unsampled(text, request)):
+                if reply.holds(text, end):
+                    yield replace(last_chunk(chunk, end - seen), text=text[sent:start], restart=chunk.restart)
                     return
-                ready = len(text) if chunk.finish_reason else max(sent, len(text) - held)
-                yield replace(chunk, text=text[sent:ready])
-                sent = ready
+            ready = len(text) if chunk.finish_reason else max(sent, len(text) - held)
+            yield replace(chunk, text=text[sent:ready])
+            sent = ready
+
+
+def _num_unsampled(text: str, request: Request) -> int:
+    """The characters at a segment's start that are the template's opening of thinking, or a fork's insert."""
+    start = request.continuation
+    opens_thinking = text.startswith(THINK_OPEN) and not (start and start.text)
+    return len(THINK_OPEN) * opens_thinking + (len(start.insert) if start else 0)
+
+
+def _matches(stops: tuple[str, ...], text: str, seen: int, first: int) -> list[tuple[int, int]]:
+    """The end and start, in order, of each stop string that ends after `seen` and starts at `first` or later."""
+    found = []
+    for stop in stops:
+        start = text.find(stop, max(seen - len(stop) + 1, first))
+        while start >= 0:
+            found.append((start + len(stop), start))
+            start = text.find(stop, start + 1)
+    return sorted(found)
 
 
 @dataclass
-class _Finder:
-    stops: tuple[str, ...]
+class _ReplyFinder:
     has_tools: bool
     thinking_to: int | None = None  # a place inside thinking, so that a long chain is not read again at every line
 
-    def first(self, text: str, seen: int) -> tuple[int, int] | None:
-        """The end and start of the first stop string that ends after `seen`."""
-        found = []
-        for stop in self.stops:
-            start = text.find(stop, max(seen - len(stop) + 1, len(THINK_OPEN) * text.startswith(THINK_OPEN)))
-            while start >= 0:
-                found.append((start + len(stop), start))
-                start = text.find(stop, start + 1)
-        return next((place for place in sorted(found) if self._is_in_reply(text, place[0])), None)
-
-    def _is_in_reply(self, text: str, end: int) -> bool:
+    def holds(self, text: str, end: int) -> bool:
+        """Whether the place `end` is in the reply: neither in thinking nor in a tool call."""
         if self.thinking_to is not None and not may_end_thinking(text, self.thinking_to, end):
             self.thinking_to = end
             return False

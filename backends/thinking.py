@@ -53,6 +53,12 @@ def split_thinking(text: str) -> tuple[str, str]:
     return _join(thinking), "" if is_open else _join(visible)
 
 
+def after_thinking(text: str) -> str:
+    """Without the block of thinking that it begins with. Markers further on are left as text."""
+    start = text.lstrip()
+    return next((start.partition(close)[2] for opener, close in MARKERS.items() if start.startswith(opener)), text)
+
+
 def is_thinking(text: str) -> bool:
     """Whether what comes next is thinking too."""
     return not split_thinking(text + " .")[1]

@@ -1,18 +1,21 @@
 """What passes between the loop and a backend."""
 
-import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from .options import Count, Share, options
+from .options import Count, Name, Share, options
 
-FinishReason = Literal["stop", "length", "pruned", "error"]
+FinishReason = Literal["stop", "length", "paused", "pruned", "error"]
 
 TOP_LOGPROBS = 20
+
+Strings = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value or ())
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,7 @@ class Sampling:
     max_tokens: Count = 4096
     thinking: bool | None = None  # None leaves the model's own default
     extra: dict[str, Any] = field(default_factory=dict)  # provider fields, passed through
+    stop: Strings = ()  # each ends a chain where it appears in the reply, and is left out of it
 
     @property
     def greedy(self) -> "Sampling":
@@ -60,7 +64,7 @@ class Steering:
 
     floor: float = -math.inf  # a chain whose running log-prob sum is below this cannot win
     best_first: bool = False  # the highest running sum goes first, instead of the lowest index
-    scoring: "asyncio.Future[None] | None" = None  # done when the scores under way, which may raise the floor, are in
+    is_over: bool = False  # no more forks will come, so the chains' caches may go
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +72,23 @@ class Origin:
     """Which chain of which question a request is about."""
 
     question: str
-    index: int
+    index: int  # for a fork, that of the root which it descends from
+
+
+@dataclass(frozen=True, slots=True)
+class Continuation:
+    """The reply so far, from which a fork goes on."""
+
+    parts: tuple[tuple[int, ...] | str, ...]  # runs of sampled token ids, and the texts that were inserted between them
+    text: str  # what they spell
+    insert: str = ""  # follows them. It is not sampled, and is delivered as part of the first new token's text
+    logprob: float = field(default=0.0, compare=False)  # of `parts`
+    resumes: tuple[int, int] | None = None  # a seed and how many tokens it has drawn, for an engine that can go on so
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """Generate one chain."""
+    """Generate one chain, or with a `continuation` one more segment of it."""
 
     messages: tuple[Message, ...]
     sampling: Sampling = field(default_factory=Sampling)
@@ -86,6 +101,9 @@ class Request:
     tools: tuple[Mapping[str, Any], ...] = ()  # in OpenAI's format
     tool_choice: str | Mapping[str, Any] | None = None
     response_format: Mapping[str, Any] | None = None
+    token_ids: bool = False  # the chain may be continued: deliver its tokens' ids and texts
+    continuation: Continuation | None = None
+    pause_at: tuple[str, ...] = ()  # the segment ends with the token that completes one of these
     steering: Steering = field(default_factory=Steering, compare=False)
 
 
@@ -134,6 +152,14 @@ class Spend:
         )
 
 
+@dataclass(eq=False, slots=True)
+class Playhead:
+    """Marks a chunk as a whole recorded chain, which the loop plays on its simulated clock."""
+
+    at_once: bool = False  # it takes no time
+    position: int | None = None  # how many tokens the loop has taken; None where no loop plays it
+
+
 @dataclass(slots=True)
 class Chunk:
     """Consecutive tokens of one chain. Each per-token sequence is empty or has one entry per token."""
@@ -149,27 +175,38 @@ class Chunk:
     tool_calls: Sequence[ToolCall] = ()  # whole calls only
     spend: Spend | None = None  # of the whole request so far, failed attempts included
     restart: bool = False  # a retry begins here: forget the earlier chunks
+    token_ids: Sequence[int] = ()
+    playhead: Playhead | None = field(default=None, compare=False)
 
     @property
     def num_tokens(self) -> int:
         return self.tokens or len(self.logprobs)
 
     def part(self, start: int, end: int) -> "Chunk":
-        """Tokens `start` to `end` of a whole chain, with an even share of its text."""
-        length, text, spend = self.num_tokens, self.text, self.spend
+        """Tokens `start` to `end` of a whole chain. Where their own texts are not known, each has an even share."""
+        length, spend = self.num_tokens, self.spend
         part = Chunk(
-            text[len(text) * start // length : len(text) * end // length] if length else text,
+            self.text[self._offset(start) : self._offset(end) if end < length else None],
             self.logprobs[start:end],
             tokens=end - start,
             pieces=self.pieces[start:end],
             confidences=self.confidences[start:end],
             certainties=self.certainties[start:end],
-            spend=spend and Spend(spend.prompt_tokens, spend.generated_tokens * end // (length or 1)),
+            token_ids=self.token_ids[start:end],
         )
         if end == length:
             part.finish_reason, part.censored, part.tool_calls = self.finish_reason, self.censored, self.tool_calls
             part.spend = spend
+        elif spend:
+            cost = spend.cost and spend.cost * end / length
+            part.spend = Spend(spend.prompt_tokens, spend.generated_tokens * end // length, cost)
         return part
+
+    def _offset(self, token: int) -> int:
+        """Where in the text a token begins."""
+        if self.pieces:
+            return len("".join(self.pieces[:token]))
+        return token and len(self.text) * token // self.num_tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,6 @@ from .backends import Chunk, ContextError, Message, Origin, ScoreRequest, StepRe
 from .prompts import CONSENSUS_REPLY, fill
 from .records.candidate import Candidate
 from .records.problem import Problem
-from .steps import split_steps
 
 
 class Calls(Protocol):
@@ -47,7 +46,7 @@ class AnswerConfidence:
         thinking, visible = split_thinking(chain.text)
         reasoning = f"{thinking}\n\n{visible}" if self.show_thinking else visible
         prompt = Message("user", fill(self.template, question=problem.text, reasoning=reasoning.strip()))
-        scored = await calls.score(ScoreRequest((prompt,), chain.answer_span, origin=Origin(problem.text, chain.index)))
+        scored = await calls.score(ScoreRequest((prompt,), chain.answer_span, origin=Origin(problem.text, chain.root)))
         chain.censored += scored.censored
         chain.scores["answer_logprob"] = min(math.fsum(scored.logprobs), 0.0)
         return chain.scores["answer_logprob"]
@@ -69,14 +68,14 @@ class Verdict:
 
 @dataclass(frozen=True)
 class StepScores:
-    """The reward model's score for each step of the visible reasoning."""
+    """The reward model's score for each of the chain's steps."""
 
     candidate: Candidate
 
     async def take(self, problem: Problem, calls: Calls) -> list[float]:
         chain = self.candidate
-        steps = tuple(split_steps(chain.visible_text)) or (chain.answer_span,)
-        chain.step_scores = await calls.score_steps(StepRequest(problem.text, steps, Origin(problem.text, chain.index)))
+        steps = tuple(chain.steps) or (chain.answer_span,)
+        chain.step_scores = await calls.score_steps(StepRequest(problem.text, steps, Origin(problem.text, chain.root)))
         return chain.step_scores
 
 

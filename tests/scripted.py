@@ -24,7 +24,7 @@ def boxed(answer, *logprobs, **fields):
 
 
 class Scripted:
-    capabilities = frozenset(Capability) - {Capability.PREFIX, Capability.PRICE}
+    capabilities = frozenset(Capability) - {Capability.PREFIX, Capability.FORK, Capability.PRICE}
 
     def __init__(self, chains, arrival_seed=0):
         self.chains, self.random = chains, random.Random(arrival_seed)

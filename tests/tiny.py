@@ -32,12 +32,15 @@ def tokenizer(template=TEMPLATE):
     return PreTrainedTokenizerFast(tokenizer_object=inner, bos_token="<s>", eos_token="</s>", chat_template=template)
 
 
-def save_model(folder, architecture="qwen3", template=TEMPLATE, **generation):
+def save_model(folder, architecture="qwen3", template=TEMPLATE, special=(), context=512, **generation):
     torch.manual_seed(0)
-    ids = {"vocab_size": 261, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
-    config = AutoConfig.for_model(architecture, **_SIZE, **ARCHITECTURES[architecture], **ids, initializer_range=0.3)
+    ids = {"vocab_size": 261 + len(special), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+    size = _SIZE | {"max_position_embeddings": context}
+    config = AutoConfig.for_model(architecture, **size, **ARCHITECTURES[architecture], **ids, initializer_range=0.3)
     model = AutoModelForCausalLM.from_config(config)
     model.generation_config.update(**generation)
     model.save_pretrained(folder)
-    tokenizer(template).save_pretrained(folder)
+    own = tokenizer(template)
+    own.add_tokens(list(special), special_tokens=True)
+    own.save_pretrained(folder)
     return str(folder)

@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import ConfigError, ContextError, InputError, one_line
 from ..thinking import MARKERS, THINK_CLOSE, THINK_OPEN
 from ..types import ChoiceRequest, Message, Request, ScoreRequest
+from .response_format import json_schema_of
 
 _SEAM = "\U0010fffe"  # a noncharacter; the texts on its two sides are tokenised apart
 
@@ -57,9 +58,19 @@ class ChatFormat:
         text = self._render(request.messages, request.sampling.thinking, request.tools)
         if request.prefix:
             text = self._with_reply(text, request.prefix)
+        opening = THINK_OPEN if text.rstrip().endswith(THINK_OPEN) else ""
+        if opening and json_schema_of(request.response_format) is not None:
+            text, opening = self._with_reply(text, ""), ""  # an enforced format leaves no way to end thinking
         ids = self.encode(text)
         self.check_length(len(ids) + 1, "the prompt with one token of reply")
-        return ids, THINK_OPEN if text.rstrip().endswith(THINK_OPEN) else ""
+        return ids, opening
+
+    def reply_ids(self, parts: Sequence[Sequence[int] | str]) -> list[int]:
+        """Sampled ids stay as they are: tokenising their text again would give others."""
+        ids: list[int] = []
+        for part in filter(None, parts):
+            ids += self._encode_within(part) if isinstance(part, str) else part
+        return ids
 
     def reply_limit(self, prompt: Sequence[int], max_tokens: int) -> int:
         return min(max_tokens, self.context - len(prompt)) if self.context else max_tokens
@@ -99,6 +110,10 @@ class ChatFormat:
     def check_length(self, length: int, what: str) -> None:
         if self.context and length > self.context:
             raise ContextError(f"{what} has {length} tokens, but {self.model} reads at most {self.context}")
+
+    def _encode_within(self, text: str) -> list[int]:
+        """Behind a special token, since some tokenizers put a space before a text that stands first."""
+        return self.encode(self.tokenizer.decode([self.terminator]) + self.literal(text))[1:]
 
     def _render(
         self,

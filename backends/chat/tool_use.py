@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from ..cutting import last_chunk
 from ..errors import InputError
-from ..thinking import split_thinking
+from ..thinking import after_thinking
 from ..types import Chunk, Message, Request, ToolCall
 from .format import ChatFormat
 from .tool_calls import CALL_CLOSE, CALL_OPEN, UNREADABLE, split_calls, write_call
@@ -66,22 +66,26 @@ async def stream_with_tools(
 ) -> AsyncGenerator[Chunk, None]:
     """`stream`, with the tools in its prompt and the calls on its last chunk. Their markup stays in the text."""
     tools, required = offered_tools(request.tools, request.tool_choice)
-    names, opening, text = [tool["function"]["name"] for tool in tools], "", ""
+    names, opening = [tool["function"]["name"] for tool in tools], ""
     if request.tools or any(message.tool_calls or message.role == "tool" for message in request.messages):
         request, opening = _prepare(chat, request, tools, required)
+    kept = request.continuation.text if request.continuation else ""
+    text, is_opened = kept, bool(kept)
     async with aclosing(stream(request)) as chunks:
         async for chunk in chunks:
-            if opening:
+            if chunk.restart:
+                text, is_opened = kept, bool(kept)
+            if opening and not is_opened and (chunk.text or chunk.pieces):
                 chunk.text = opening + chunk.text
                 chunk.pieces = [opening + chunk.pieces[0], *chunk.pieces[1:]] if chunk.pieces else ()
-                opening = ""
+                is_opened = True
             if tools:
                 seen, text = len(text), text + chunk.text
                 if dialect_of(chat) is Dialect.NONE and (end := _overrun(text, names)):
                     chunk = last_chunk(chunk, end - seen)
                     text = text[:seen] + chunk.text
                 if chunk.finish_reason == "stop":
-                    chunk.tool_calls = split_calls(split_thinking(text)[1], names)[1]
+                    chunk.tool_calls = split_calls(after_thinking(text), names)[1]
             yield chunk
             if chunk.finish_reason:
                 return
@@ -113,7 +117,7 @@ def _overrun(text: str, names: Sequence[str]) -> int | None:
     for close in re.finditer(rf"{CALL_CLOSE}\s*", text):
         following = text[close.end() : close.end() + len(CALL_OPEN)]
         if not CALL_OPEN.startswith(following):
-            calls = split_calls(split_thinking(text[: close.end()])[1], names)[1]
+            calls = split_calls(after_thinking(text[: close.end()]), names)[1]
             if calls and UNREADABLE not in calls:
                 return close.end() + 1 + sum(takewhile(bool, map(eq, following, CALL_OPEN)))
     return None

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from functools import cached_property
 
 from ..chat.detokenizer import Detokenizer
-from ..chat.tool_use import stream_with_tools
+from ..chat.sampling import stream_reply
 from ..errors import ConfigError, require_extra
 from ..options import options
 from ..protocols import Capability, first_share
@@ -29,18 +29,15 @@ class HF(HFOptions):
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         if request.sampling.extra:
             raise ConfigError(f"the hf backend has no sampling.extra.{next(iter(request.sampling.extra))}")
-        async with aclosing(stream_with_tools(await self.engine.chat(), request, self._stream)) as chunks:
+        async with aclosing(stream_reply(await self.engine.chat(), request, self._sample)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
-    async def _stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        chat = await self.engine.chat()
-        prompt, opening = chat.prompt(request)
-        seq = ChainSeq(prompt, request, chat.reply_limit(prompt, request.sampling.max_tokens), chat.end_ids)
-        detokenizer, generated = Detokenizer(chat, prompt, opening), 0
+    async def _sample(self, request: Request, prompt: list[int], limit: int) -> AsyncGenerator[Chunk, None]:
+        seq, generated = ChainSeq(prompt, request, limit, (await self.engine.chat()).end_ids), 0
         async with aclosing(self.engine.run(seq)) as outputs:
             async for readings, finish_reason in outputs:
-                chunk = _chunk(readings, detokenizer)
+                chunk = _chunk(readings)
                 generated += len(readings)
                 chunk.finish_reason, chunk.spend = finish_reason, Spend(len(prompt), generated)
                 yield chunk
@@ -51,7 +48,7 @@ class HF(HFOptions):
         readings = await self._read(
             ScoreSeq(ids, {at: (ids[at],) * 2 for at in range(start, len(ids))}, request.statistics)
         )
-        chunk = _chunk(readings, Detokenizer(chat, ids[:start]))
+        chunk = Detokenizer(chat, ids[:start]).spell(_chunk(readings))
         chunk.spend = Spend(len(ids))
         return chunk
 
@@ -69,12 +66,10 @@ class HF(HFOptions):
             return [reading async for readings, _ in outputs for reading in readings]
 
 
-def _chunk(readings: list[Reading], detokenizer: Detokenizer) -> Chunk:
-    pieces = [detokenizer.piece(reading.token) for reading in readings]
+def _chunk(readings: list[Reading]) -> Chunk:
     return Chunk(
-        "".join(pieces),
-        [reading.logprob for reading in readings],
-        pieces=pieces,
+        token_ids=[reading.token for reading in readings],
+        logprobs=[reading.logprob for reading in readings],
         confidences=[reading.confidence for reading in readings if reading.confidence is not None],
         certainties=[reading.certainty for reading in readings if reading.certainty is not None],
     )

@@ -36,6 +36,7 @@ class Scheduler:
         self.limits = limits
         self.pool = SlotPool(limits.slots, limits.packed)
         self.seqs: list[Seq] = []
+        self._forking: set[Steering] = set()  # problems whose finished chains are kept in the cache
         self._drafters: WeakKeyDictionary[Steering, NgramDrafter] = WeakKeyDictionary()  # never shared between problems
 
     def next_step(self) -> list[Work]:
@@ -59,13 +60,25 @@ class Scheduler:
 
     def _retire(self) -> None:
         for seq in self.seqs:
-            if isinstance(seq, ChainSeq) and not seq.is_finished and seq.logprob < seq.steering.floor:
-                seq.send("pruned")
-            if seq.is_finished:
-                self._evict(seq, keep=(seq.num_prompt_tokens if isinstance(seq, ChainSeq) else len(seq.ids)) - 1)
-            elif isinstance(seq, ChainSeq):
-                self.pool.trim(seq.slots, seq.num_accepted - 1)  # wrong drafts
+            if isinstance(seq, ChainSeq):
+                self._tend(seq)
+            elif seq.is_finished:
+                self._evict(seq, keep=len(seq.ids) - 1)
         self.seqs = [seq for seq in self.seqs if not seq.is_finished]
+        for steering in [steering for steering in self._forking if steering.is_over]:
+            self._forking.remove(steering)
+            self.pool.forget(steering)
+
+    def _tend(self, chain: ChainSeq) -> None:
+        """Drop its wrong drafts and prune it if it cannot win. Of a finished one, keep what later chains may share."""
+        self.pool.trim(chain.slots, chain.num_accepted - 1)
+        if not chain.is_finished and chain.logprob < chain.steering.floor:
+            chain.send("pruned")
+        if chain.is_finished:
+            if chain.may_fork:
+                self._forking.add(chain.steering)
+                self.pool.keep_for_forks(chain.slots, chain.steering)
+            self._evict(chain, keep=0 if chain.is_fork else chain.num_prompt_tokens - 1)
 
     def _by_priority(self) -> list[Seq]:
         """Problems that prune take turns, best chain first; the others run in order of arrival."""
@@ -113,7 +126,7 @@ class Scheduler:
         start = len(seq.slots)
         end = min(len(seq.ids), start + budget) if self.limits.packed else len(seq.ids)
         while self.pool.num_free < end - start:
-            if not self.pool.drop_spare() and not self._evict_youngest(seq, step):
+            if not self.pool.drop_kept() and not self._evict_youngest(seq, step):
                 return None
         self.pool.grow(seq.slots, seq.ids, end)
         return Work(seq, start, end, seq.wanted_before(end))

@@ -62,10 +62,14 @@ class ChainSeq(Seq):
         super().__init__(list(prompt), request.statistics)
         self.sampling, self.steering = request.sampling, request.steering
         self.num_prompt_tokens, self.limit, self.end_ids = len(prompt), limit, end_ids
-        self.logprob = 0.0
+        start = request.continuation
+        self.may_fork, self.is_fork = request.token_ids, start is not None
+        self.logprob = start.logprob if start else 0.0
         self.num_accepted = len(prompt)  # during a step, drafts follow these in `ids`
-        self.num_learned = len(prompt)  # of `ids`, by its problem's drafter, which need the prompt only once
-        self._random = random.Random(request.seed)  # its own, so pausing, batching and drafting change nothing
+        self.num_learned = len(prompt)  # of `ids`, by its problem's drafter, which needs the prompt only once
+        seed, self._num_to_skip = start.resumes if start and start.resumes else (request.seed, 0)
+        self._random = random.Random(seed)  # its own, so pausing, batching and drafting change nothing
+        self._tokens_per_chunk = 1 if request.pause_at or request.sampling.stop else _TOKENS_PER_CHUNK
         self._noise: list[bytes] = []  # drawn for the next positions
 
     @property
@@ -78,6 +82,9 @@ class ChainSeq(Seq):
 
     def noise(self, at: int, size: int) -> bytes:
         """What samples the token after position `at`. It is the same when a wrong draft has that read again."""
+        while self._num_to_skip:  # what the earlier segments drew
+            self._random.randbytes(size)
+            self._num_to_skip -= 1
         ahead = self.wanted.index(at)
         while len(self._noise) <= ahead:
             self._noise.append(self._random.randbytes(size))
@@ -101,7 +108,7 @@ class ChainSeq(Seq):
             self.send("stop")
         elif self.num_left <= 0:
             self.send("length")
-        elif len(self.readings) >= _TOKENS_PER_CHUNK:
+        elif len(self.readings) >= self._tokens_per_chunk:
             self.send()
 
 

@@ -1,8 +1,7 @@
 """Book-keeping for the key-value cache: one slot per token, shared by all sequences that begin alike."""
 
 from array import array
-from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TypeAlias
 
 Slots: TypeAlias = "array[int]"
@@ -12,26 +11,32 @@ _SPARE_SHARE = 0.125  # of the capacity, for prompts that nothing is using just 
 
 
 class SlotPool:
+    """A slot is free, in use by running sequences, or idle: kept only because a later sequence may begin alike."""
+
     def __init__(self, capacity: int, shares_prefixes: bool) -> None:
         self.capacity, self.shares_prefixes = capacity, shares_prefixes
+        self.num_used = 0  # by running sequences
         self._users: list[int] = []  # per slot; slots are first used in order, so untouched memory stays unmapped
+        self._keepers: list[int] = []  # per slot, the kept sequences that hold it
         self._free: list[int] = []
         self._tree: dict[_Edge, int] = {}
         self._edges: dict[int, _Edge] = {}
-        self._spare: OrderedDict[int, Slots] = OrderedDict()  # by last slot, oldest first
-        self._num_spare = 0
-
-    @property
-    def num_used(self) -> int:
-        return len(self._users) - len(self._free)
+        # Kept sequences by last slot, oldest first: prompts, and chains that may yet be forked, with their owners.
+        self._prompts: dict[int, Slots] = {}
+        self._parents: dict[tuple[Hashable, int], Slots] = {}
 
     @property
     def num_free(self) -> int:
-        return self.capacity - self.num_used
+        return self.capacity - len(self._users) + len(self._free)
+
+    @property
+    def num_idle(self) -> int:
+        return self.capacity - self.num_free - self.num_used
 
     def share(self, slots: Slots, ids: Sequence[int], end: int) -> None:
         """Extend `slots`, up to position `end`, by the slots that already hold the next tokens of `ids`."""
         while len(slots) < end and (slot := self._tree.get(_edge(slots, ids))) is not None:
+            self.num_used += not self._users[slot]
             self._users[slot] += 1
             slots.append(slot)
 
@@ -41,39 +46,65 @@ class SlotPool:
             if not self._free:
                 self._free.append(len(self._users))
                 self._users.append(0)
+                self._keepers.append(0)
             slot, edge = self._free.pop(), _edge(slots, ids)
             self._users[slot] = 1
+            self.num_used += 1
             if self.shares_prefixes and self._tree.setdefault(edge, slot) == slot:
                 self._edges[slot] = edge
             slots.append(slot)
 
     def release(self, slots: Slots, keep: int = 0) -> None:
         """Empty `slots`. The first `keep` stay findable while there is room, for the prompt's later chains."""
-        if self.shares_prefixes and (prompt := slots[:keep]) and prompt[-1] not in self._spare:
-            self._spare[prompt[-1]] = prompt
-            self._num_spare += len(prompt)
-            del slots[:keep]
+        if self.shares_prefixes and (prompt := slots[:keep]) and prompt[-1] not in self._prompts:
+            self._prompts[prompt[-1]] = self._kept(prompt)
         self.trim(slots, 0)
-        while self._num_spare > _SPARE_SHARE * self.capacity:
-            self.drop_spare()
+        while self._prompts and self.num_idle > _SPARE_SHARE * self.capacity and not self._parents:
+            self.drop_kept()
+
+    def keep_for_forks(self, slots: Slots, owner: Hashable) -> None:
+        """They stay findable until `forget(owner)`, unless running sequences need the room."""
+        if self.shares_prefixes and slots and (owner, slots[-1]) not in self._parents:
+            self._parents[owner, slots[-1]] = self._kept(slots[:])
+
+    def forget(self, owner: Hashable) -> None:
+        for key in [key for key in self._parents if key[0] is owner]:
+            self._let_go(self._parents.pop(key))
 
     def trim(self, slots: Slots, end: int) -> None:
         """Give back the slots from position `end` on."""
         for slot in slots[end:]:
             self._users[slot] -= 1
             if not self._users[slot]:
-                self._free.append(slot)
-                if slot in self._edges:
-                    del self._tree[self._edges.pop(slot)]
+                self.num_used -= 1
+                self._free_if_unheld(slot)
         del slots[end:]
 
-    def drop_spare(self) -> bool:
-        if not self._spare:
+    def drop_kept(self) -> bool:
+        """Let go of the oldest kept prompt, or failing that the oldest parent. False if there is none."""
+        if self._prompts:
+            self._let_go(self._prompts.pop(next(iter(self._prompts))))
+        elif self._parents:
+            self._let_go(self._parents.pop(next(iter(self._parents))))
+        else:
             return False
-        _, prompt = self._spare.popitem(last=False)
-        self._num_spare -= len(prompt)
-        self.release(prompt)
         return True
+
+    def _kept(self, slots: Slots) -> Slots:
+        for slot in slots:
+            self._keepers[slot] += 1
+        return slots
+
+    def _let_go(self, slots: Slots) -> None:
+        for slot in slots:
+            self._keepers[slot] -= 1
+            self._free_if_unheld(slot)
+
+    def _free_if_unheld(self, slot: int) -> None:
+        if not self._users[slot] and not self._keepers[slot]:
+            self._free.append(slot)
+            if slot in self._edges:
+                del self._tree[self._edges.pop(slot)]
 
 
 def _edge(slots: Slots, ids: Sequence[int]) -> _Edge:

@@ -20,20 +20,10 @@ _OURS = {"model", "messages", "n", "stream", "stream_options", "logprobs", "top_
 
 def chat_body(model: str, request: Request, stream: bool, top_logprobs: int | None = None) -> dict[str, Any]:
     """One request per chain: servers refuse or ignore `n`, and one hang-up would end all n."""
-    sampling = request.sampling
-    body = {
-        "model": model,
-        "messages": [message.to_dict() for message in request.messages],
-        "temperature": sampling.temperature,
-        "top_p": sampling.top_p,
-        "max_tokens": sampling.max_tokens,
-        "seed": request.seed % _SEEDS,
-    }
+    messages = [message.to_dict() for message in request.messages]
+    body = {"model": model, "messages": messages} | sampling_fields(request, stream)
     wants_logprobs = request.logprobs or request.statistics
     optional = {
-        "top_k": sampling.top_k,
-        "stream": stream,
-        "stream_options": stream and {"include_usage": True},
         "logprobs": wants_logprobs,
         "top_logprobs": wants_logprobs and (TOP_LOGPROBS if request.statistics else top_logprobs),
         "tools": list(request.tools),
@@ -41,6 +31,19 @@ def chat_body(model: str, request: Request, stream: bool, top_logprobs: int | No
         "response_format": request.response_format,
     }
     return body | {name: value for name, value in optional.items() if value}
+
+
+def sampling_fields(request: Request, stream: bool) -> dict[str, Any]:
+    """Those that chat and plain completions have in common."""
+    sampling = request.sampling
+    always = {
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "max_tokens": sampling.max_tokens,
+        "seed": request.seed % _SEEDS,
+    }
+    optional = {"top_k": sampling.top_k, "stream": stream, "stream_options": stream and {"include_usage": True}}
+    return always | {name: value for name, value in optional.items() if value}
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class Caller:
                 while True:
                     async with asyncio.timeout(patience):
                         chunk = await anext(chunks)
-                    if chunk.text:
+                    if chunk.text or chunk.token_ids:
                         patience = min(patience, self.policy.stall_timeout)
                     spend = chunk.spend or spend
                     yield chunk

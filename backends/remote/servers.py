@@ -32,6 +32,7 @@ class ServerProfile:
     parser_drops_logprobs: bool = False  # from a stream, while it reads tool calls or JSON
     scores: bool = False
     continues: bool = False
+    takes_token_ids: bool = False  # at /completions, and says which it sampled
     may_temper: bool = False  # a setting of the server makes its log-probs those after temperature
 
     def fields(self, request: Request, body: dict[str, Any]) -> dict[str, Any]:
@@ -60,6 +61,7 @@ SERVERS = {
         always={"top_k": 0, **_NEUTRAL},
         scores=True,
         continues=True,
+        takes_token_ids=True,
         may_temper=True,
     ),
     "sglang": ServerProfile(
@@ -69,6 +71,7 @@ SERVERS = {
         top_logprobs=1,
         scores=True,
         continues=True,
+        takes_token_ids=True,
         may_temper=True,
     ),
     "llamacpp": ServerProfile(
@@ -78,6 +81,7 @@ SERVERS = {
         always={"top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0, "reasoning_format": "none"},
         top_logprobs=1,
         parser_drops_logprobs=True,
+        takes_token_ids=True,
     ),
     "ollama": ServerProfile("http://localhost:11434/v1", provider="ollama", thinking=_effort_switch),
     "fireworks": ServerProfile(

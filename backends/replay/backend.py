@@ -1,18 +1,13 @@
 """Chains sampled elsewhere, streamed through the same loop as live ones."""
 
-import asyncio
-import math
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable
 from functools import cached_property, lru_cache
-from itertools import accumulate
 
 from ..errors import ConfigError, InputError
 from ..options import Name, options
 from ..protocols import Capability
-from ..types import Chunk, Origin, Request, ScoreRequest, Scores, StepRequest
+from ..types import Chunk, Origin, Playhead, Request, ScoreRequest, Scores, StepRequest
 from .recordings import RecordedChain, RecordedProblem, Recordings
-
-_STRIDE = 0.5  # nats by which every chain advances in one turn of the event loop
 
 
 @options
@@ -40,23 +35,9 @@ class Replay:
         return {Capability.GENERATE, Capability.REPRODUCE, *present}
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        """Where pruning is on, all chains advance in step of their running sums, as on an engine that can pause."""
         chain = self._chain(request.origin).to_chunk()
-        logprobs = chain.logprobs
-        if not (logprobs and request.steering.best_first):
-            yield chain
-            return
-        start = 0
-        for end, total in _strides(logprobs):
-            await asyncio.sleep(0)
-            while request.steering.scoring:  # or a recording would outrun any live evaluator
-                await asyncio.shield(request.steering.scoring)
-            if end > start:
-                yield chain.part(start, end)
-                start = end
-            if total < request.steering.floor and end < len(logprobs):
-                yield Chunk(finish_reason="pruned")
-                return
+        chain.playhead = Playhead()
+        yield chain
 
     async def score(self, request: ScoreRequest) -> Chunk:
         recorded = self._chain(request.origin).answer_logprob
@@ -80,13 +61,3 @@ class Replay:
 
     def _missing(self, name: str, origin: Origin | None) -> InputError:
         return InputError(f"{self.path} has no {name} for chain {origin and origin.index} of this question")
-
-
-def _strides(logprobs: Sequence[float]) -> Iterator[tuple[int, float]]:
-    """For each turn, how many tokens are out and their sum. One unlikely token waits only a bounded number."""
-    level = 0
-    for end, total in enumerate(accumulate(logprobs), 1):
-        reached = math.floor(-total / _STRIDE)
-        yield from [(end, total)] * min(reached - level, 32)
-        level = reached
-    yield end, total

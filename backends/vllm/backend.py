@@ -7,13 +7,12 @@ from typing import Any
 
 from ..chat.detokenizer import Detokenizer
 from ..chat.response_format import json_schema_of
-from ..chat.tool_use import stream_with_tools
+from ..chat.sampling import stream_reply
 from ..errors import BackendError, require_extra
 from ..options import options
 from ..protocols import Capability
 from ..remote.bodies import users_fields
 from ..remote.logprobs import confidence
-from ..thinking import THINK_CLOSE
 from ..types import TOP_LOGPROBS, ChoiceRequest, Chunk, Request, ScoreRequest, Scores, Spend
 from .config import VLLMOptions
 from .engine import Engine
@@ -32,7 +31,7 @@ class VLLM(VLLMOptions):
         return Engine(self)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        async with aclosing(stream_with_tools(await self.engine.chat(), request, self._stream)) as chunks:
+        async with aclosing(stream_reply(await self.engine.chat(), request, self._sample)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
@@ -41,9 +40,9 @@ class VLLM(VLLMOptions):
         ids, start = chat.continuation(request)
         chat.check_length(len(ids) + 1, "the text to score, with its prompt and the one token that vLLM adds,")
         output = await self.engine.result(ids, prompt_logprobs=TOP_LOGPROBS if request.statistics else 0)
-        chunk = _chunk(ids[start:], output.prompt_logprobs[start:], Detokenizer(chat, ids[:start]), request.statistics)
+        chunk = _chunk(ids[start:], output.prompt_logprobs[start:], request.statistics)
         chunk.spend = Spend(len(ids))
-        return chunk
+        return Detokenizer(chat, ids[:start]).spell(chunk)
 
     async def choose(self, request: ChoiceRequest) -> Scores:
         ids, targets = (await self.engine.chat()).choices(request)
@@ -53,17 +52,14 @@ class VLLM(VLLMOptions):
         if engine := self.__dict__.pop("engine", None):
             await engine.aclose()
 
-    async def _stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def _sample(self, request: Request, prompt: list[int], limit: int) -> AsyncGenerator[Chunk, None]:
         chat, sampling = await self.engine.chat(), request.sampling
-        prompt, opening = chat.prompt(request)
         schema = json_schema_of(request.response_format)
-        if schema is not None and opening:  # the format leaves no way to end thinking
-            prompt, opening = prompt + chat.encode(f"\n{THINK_CLOSE}\n\n"), ""
         fields: dict[str, Any] = {
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
             "top_k": sampling.top_k,
-            "max_tokens": chat.reply_limit(prompt, sampling.max_tokens),
+            "max_tokens": limit,
             "seed": request.seed,
             "logprobs": TOP_LOGPROBS if request.statistics else 0,
             "stop_token_ids": sorted(chat.end_ids),
@@ -72,23 +68,21 @@ class VLLM(VLLMOptions):
         }
         if bias := fields.get("logit_bias"):  # JSON's keys are text
             fields["logit_bias"] = {int(token): value for token, value in bias.items()}
-        detokenizer, generated = Detokenizer(chat, prompt, opening), 0
+        generated = 0
         async with aclosing(self.engine.run(prompt, fields)) as outputs:
             async for output in outputs:
                 step = output.outputs[0]
                 if step.finish_reason not in (None, "stop", "length"):
                     raise BackendError(f"vLLM ended the chain with {step.finish_reason}")
-                chunk = _chunk(step.token_ids, step.logprobs or (), detokenizer, request.statistics)
+                chunk = _chunk(step.token_ids, step.logprobs or (), request.statistics)
                 generated += len(step.token_ids)
                 chunk.finish_reason, chunk.spend = step.finish_reason, Spend(len(prompt), generated)
                 yield chunk
 
 
-def _chunk(ids: Sequence[int], tops: Sequence[Mapping[int, Any]], detokenizer: Detokenizer, statistics: bool) -> Chunk:
-    pieces = [detokenizer.piece(token) for token in ids]
+def _chunk(ids: Sequence[int], tops: Sequence[Mapping[int, Any]], statistics: bool) -> Chunk:
     return Chunk(
-        "".join(pieces),
-        [top[token].logprob for token, top in zip(ids, tops, strict=True)],
-        pieces=pieces,
+        token_ids=list(ids),
+        logprobs=[top[token].logprob for token, top in zip(ids, tops, strict=True)],
         confidences=[confidence((entry.logprob for entry in top.values()), "vLLM") for top in tops if statistics],
     )

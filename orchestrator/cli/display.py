@@ -18,7 +18,7 @@ from ..records.trace import Callback, Event
 _REFRESH_SECONDS = 0.1
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _HEADINGS = {"reasoning_logprob": "Reasoning", "answer_logprob": "Answer conf.", "prm": "PRM"}
-_STATUS = {"length": "hit token limit", "pruned": "could not win", "error": "failed"}
+_STATUS = {"length": "hit token limit", "paused": "paused", "pruned": "could not win", "error": "failed"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -38,8 +38,8 @@ class _Progress(logging.Handler):
     def on_event(self, event: Event) -> None:
         if event.kind == "escalate":
             self.tokens, self.ended = {}, 0
-        if event.kind in ("start", "tokens"):
-            self.tokens[event.index] = int(event.detail or 0)
+        if event.kind in ("start", "fork", "tokens"):
+            self.tokens[event.index] = int(event.detail) if event.kind == "tokens" else 0
         self.ended += event.kind == "finish"
         if event.seconds - self.shown >= _REFRESH_SECONDS and (generated := sum(self.tokens.values())):
             self.shown = event.seconds

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from ..backends import Spend, name_of
 from ..core import Orchestrator
-from ..experiments.ceiling import ceiling
+from ..experiments.ceiling import UNBOUNDED, ceiling
 from ..experiments.job import Job
 from ..experiments.runner import Ending, recorded, remaining
 from ..experiments.totals import Tally
@@ -76,6 +76,8 @@ def show_plan(console: Console, jobs: Sequence[Job]) -> None:
 
 
 def _at_most(most: Spend) -> str:
+    if most.generated_tokens >= UNBOUNDED:
+        return "the strategy forks chains, so only budget and cap bound its tokens"
     tokens = f"at most {most.generated_tokens:,} generated tokens"
     if most.cost is None:
         return f"{tokens}; no backend has a price"

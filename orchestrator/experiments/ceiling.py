@@ -19,12 +19,15 @@ from ..backends import (
 from ..search.roles import Roles
 
 _FRAMING = 256  # tokens for a chat template and an evaluator's instruction
+UNBOUNDED = 2**62  # tokens
 
 
 def ceiling(tiers: Sequence[Roles], question: str) -> Spend:
     """Every chain at its limit, a token for each byte of the question, and no retries."""
     total = Spend()
     for roles in tiers:
+        if Capability.FORK in roles.settings.strategy.needs.generator:  # `k` does not bound forks
+            total += Spend(0, UNBOUNDED, math.inf if _is_priced(roles.generator) else None)
         for backend, calls, read, written in _calls(roles, question):
             cost = None
             if _is_priced(backend):

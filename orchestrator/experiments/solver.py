@@ -55,7 +55,7 @@ class Solver:
         """What `prune=true` would have needed: the same loop again, on the chains and scores just seen."""
         if self.settings.prune or self.settings.is_limited or result.error:
             return None
-        if any(candidate.finish_reason not in ("stop", "length") for candidate in result.candidates):
+        if any(candidate.finish_reason in ("pruned", "error") for candidate in result.candidates):
             return None
         pruning = self.stored.view(StoreSession(None, replies=session.replies), prune=True)
         simulation = await pruning.attempt(example.question)

@@ -21,6 +21,7 @@ class Tally:
     @classmethod
     def of(cls, row: Row) -> "Tally":
         endings = Counter(chain["finish_reason"] for chain in row["candidates"])
+        del endings["paused"]  # a segment, and no whole chain
         right = sum(bool(chain["correct"]) for chain in row["candidates"])
         counts = Counter(
             problems=1,

@@ -2,16 +2,19 @@
 
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from typing import Any
 
-from ..backends import Chunk, FinishReason, Generator, Request, Spend, ToolCall, split_thinking
+from ..backends import Chunk, FinishReason, Generator, Request, Spend, ToolCall, split_thinking, stream_chain
+from ..steps import split_steps
+from .lineage import Lineage, Turn
 
 
 @dataclass(eq=False)
 class Candidate:
     index: int
     answer: str | None = None
-    tokens: int = 0
+    tokens: int = 0  # like the text and the log-probs, with those that a fork keeps of its parent
     finish_reason: FinishReason | None = None  # None while live
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
@@ -25,14 +28,22 @@ class Candidate:
     token_texts: list[str] = field(default_factory=list, repr=False)
     token_confidences: list[float] = field(default_factory=list, repr=False)
     token_certainties: list[float] = field(default_factory=list, repr=False)
+    token_ids: list[int] = field(default_factory=list, repr=False)
+    step_ends: list[int] = field(default_factory=list, repr=False)  # in `text`, of segments that ended at a stop string
+    lineage: Lineage = field(default=Lineage(()), repr=False)
     _parts: list[str] = field(default_factory=list, repr=False)
     _spend: Spend | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.lineage.inherited:
+            self.extend(self.lineage.inherited)
+            self.step_ends += self.lineage.step_ends
 
     @classmethod
     async def drawn(cls, generator: Generator, request: Request) -> "Candidate":
         """A whole chain, outside the loop: nothing stops it early, and no answer is read."""
         chain = cls(0)
-        async with aclosing(generator.stream(request)) as chunks:
+        async with aclosing(stream_chain(generator, request)) as chunks:
             async for chunk in chunks:
                 chain.extend(chunk)
                 chain.finish_reason = chunk.finish_reason
@@ -55,6 +66,35 @@ class Candidate:
         return self.answer_span if self.tool_calls else self.visible_text.strip()
 
     @property
+    def steps(self) -> list[str]:
+        """Its segments, if stop strings ended them, since these stay the same as it grows. Else its paragraphs."""
+        if not self.step_ends:
+            return split_steps(self.visible_text)
+        segments = (self.text[start:end].strip() for start, end in pairwise([0, *self.step_ends, None]))
+        return list(filter(None, segments))
+
+    @property
+    def root(self) -> int:
+        """The number of the root chain that it is, or descends from."""
+        return self.lineage.path[0].branch if self.lineage.path else self.index
+
+    @property
+    def order(self) -> tuple[int, tuple[Turn, ...]]:
+        """Sorts roots by number, then their forks, a generation at a time. Unlike `index`, never by arrival."""
+        path = self.lineage.path or (Turn(self.index),)
+        return len(path), path
+
+    @property
+    def num_kept(self) -> int:
+        """The tokens that it has from its parent."""
+        return self.lineage.inherited.num_tokens if self.lineage.inherited else 0
+
+    @property
+    def is_paused(self) -> bool:
+        """Its segment has ended, and a fork may go on from it."""
+        return self.finish_reason == "paused"
+
+    @property
     def is_live(self) -> bool:
         return self.finish_reason is None
 
@@ -73,11 +113,12 @@ class Candidate:
 
     @property
     def spend(self) -> Spend:
-        return self._spend or Spend(generated_tokens=self.tokens)
+        """Of its own segment."""
+        return self._spend or Spend(generated_tokens=self.tokens - self.num_kept)
 
     def extend(self, chunk: Chunk) -> None:
         if chunk.restart:
-            self.__dict__.update(vars(Candidate(self.index, _spend=self._spend)))
+            self.__dict__.update(vars(Candidate(self.index, lineage=self.lineage, _spend=self._spend)))
         self._parts.append(chunk.text)
         self.tokens += chunk.num_tokens
         self.censored += chunk.censored
@@ -86,6 +127,7 @@ class Candidate:
         self.token_confidences += chunk.confidences
         self.token_certainties += chunk.certainties
         self.token_logprobs += chunk.logprobs
+        self.token_ids += chunk.token_ids
         self._spend = chunk.spend or self._spend
         # Pruning needs a sum that never rises and is the same however tokens were chunked, which `sum` is not.
         total = self.logprob
@@ -94,8 +136,36 @@ class Candidate:
                 total += logprob
         self.logprob = total
 
+    def to_chunk(self) -> Chunk:
+        """The whole chain, as one chunk."""
+        return Chunk(
+            self.text,
+            self.token_logprobs,
+            self.finish_reason,
+            self.tokens,
+            self.token_texts,
+            self.token_confidences,
+            self.token_certainties,
+            self.censored,
+            self.tool_calls,
+            self.spend,
+            token_ids=self.token_ids,
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        always = {name: getattr(self, name) for name in ("text", "answer", "tokens", "finish_reason", "scores")}
-        if self.tool_calls:
-            always["tool_calls"] = [asdict(call) for call in self.tool_calls]
-        return always | {name: value for name in ("step_scores", "censored", "error") if (value := getattr(self, name))}
+        shown: dict[str, Any] = {
+            "text": self.text,
+            "answer": self.answer,
+            "tokens": self.tokens,
+            "finish_reason": self.finish_reason,
+            "scores": self.scores,
+        }
+        if self.lineage.parent is not None:
+            shown |= {"parent": self.lineage.parent, "kept_tokens": self.num_kept}
+        optional = {
+            "tool_calls": [asdict(call) for call in self.tool_calls],
+            "step_scores": self.step_scores,
+            "censored": self.censored,
+            "error": self.error,
+        }
+        return shown | {name: value for name, value in optional.items() if value}

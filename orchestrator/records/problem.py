@@ -64,7 +64,11 @@ Question: TypeAlias = str | Sequence[Message | Mapping[str, Any]] | Problem
 
 def chain_seed(seed: int, prompt: Sequence[Message], index: int) -> int:
     """A chain's identity. Stored chains are found by it, so it must never change."""
-    identity = json.dumps([seed, [message.to_dict() for message in prompt], index], sort_keys=True)
+    return derived_seed(seed, [message.to_dict() for message in prompt], index)
+
+
+def derived_seed(*parts: object) -> int:
+    identity = json.dumps(parts, sort_keys=True)
     return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest()) >> 1
 
 

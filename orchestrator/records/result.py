@@ -71,7 +71,8 @@ class Result:
     @property
     def truncated_share(self) -> float:
         """The share of chains that the token limit cut off."""
-        return sum(c.finish_reason == "length" for c in self.candidates) / (len(self.candidates) or 1)
+        endings = [candidate.finish_reason for candidate in self.candidates if not candidate.is_paused]
+        return endings.count("length") / (len(endings) or 1)
 
     def to_row(self, id: str | None = None, gold: str | None = None, correct: bool | None = None) -> dict[str, Any]:
         """One line of `results.jsonl`, and what `solve --json` prints."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 class Event:
     """`tokens` events report progress to a callback; a result's trace leaves them out."""
 
-    kind: str  # start, tokens, finish, score, floor, escalate or decide
+    kind: str  # start, fork, tokens, finish, score, floor, escalate or decide
     index: int | None  # of the chain
     detail: str
     seconds: float  # since work on the question began

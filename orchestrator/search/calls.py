@@ -54,7 +54,7 @@ class CountedCalls:
 
     async def ask(self, prompt: str, opening: str) -> str:
         judge, settings, messages = self.roles.evaluator, self.roles.settings, (Message("user", prompt),)
-        sampling = settings.sampling.greedy
+        sampling = replace(settings.sampling.greedy, stop=())
         if judge is not self.roles.generator:
             sampling = replace(sampling, thinking=None, extra={})  # these were meant for another model
         prefix = opening if Capability.PREFIX in capabilities(judge) else ""

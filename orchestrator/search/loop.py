@@ -10,13 +10,15 @@ from ..answers.expected import allows_free_text
 from ..backends import BackendError, Spend
 from ..measures import Measure
 from ..records.candidate import Candidate
+from ..records.fork import Fork
 from ..records.pool import Pool
-from ..records.problem import Problem
+from ..records.problem import Problem, derived_seed
 from ..records.result import Result, Usage
 from ..records.trace import Trace
 from ..strategies import Decision, OrFreeText, Plan
 from .calls import CountedCalls
 from .chains import Chains
+from .playback import Playback
 from .roles import Roles
 
 
@@ -27,17 +29,19 @@ class Search:
         self, problem: Problem, roles: Roles, trace: Trace, earlier: Usage, given: Sequence[str] | None = None
     ) -> None:
         self.settings, self.roles, self.trace, self.earlier = roles.settings, roles, trace, earlier
-        self.pool = Pool(problem, len(given) if given else self.settings.k, self.settings.prune)
-        self.calls = CountedCalls(roles)
-        self.chains = Chains(problem, roles, self.calls, given)
+        self._changed = asyncio.Event()
+        self.calls, self.playback = CountedCalls(roles), Playback(self._changed.set)
+        self.chains = Chains(problem, roles, self.calls, self.playback, given)
+        seed = derived_seed(self.settings.seed, problem.text)
+        self.pool = Pool(problem, len(given) if given else self.settings.k, self.settings.prune, seed)
         strategy = self.settings.strategy
         self.strategy = OrFreeText(strategy) if allows_free_text(self.chains.kind) else strategy
-        self.plan = Plan(chains=0)
+        self.plan = Plan()
         self.limit: str | None = None  # the budget that ran out
         self._generated = Spend()  # a running total for the budget, which is checked at every chunk
         self._counted: dict[int, Spend] = {}  # each chain's part of it
         self._tasks: set[asyncio.Task[None]] = set()
-        self._changed = asyncio.Event()
+        self._num_roots = 0  # that `Plan.chains` has asked for
 
     async def run(self) -> Result:
         try:
@@ -64,19 +68,24 @@ class Search:
             if plan.floor > steering.floor:
                 self.trace.add("floor", detail=f"{plan.floor:.3f}")
             steering.floor = plan.floor
-        for index in range(len(self.pool.candidates), min(plan.chains, self.pool.k)):
-            self.pool.candidates.append(Candidate(index))
-            self.trace.add("start", index)
-            self._spawn(self._generate(self.pool.candidates[index]))
+        roots = [Fork(None, branch) for branch in range(self._num_roots, min(plan.chains, self.pool.k))]
+        self._num_roots += len(roots)
+        for fork in (*roots, *plan.forks):
+            if fork not in self.pool.forks:
+                self._start(fork)
         for measure in plan.measures:
             if measure not in self.pool.measured and measure not in self.pool.pending:
                 self.pool.pending.add(measure)
                 self._spawn(self._measure(measure))
-        if self.pool.pending:
-            steering.scoring = steering.scoring or asyncio.get_running_loop().create_future()
-        elif steering.scoring:
-            steering.scoring.set_result(None)
-            steering.scoring = None
+
+    def _start(self, fork: Fork) -> None:
+        candidate = self.chains.start(fork, len(self.pool.candidates))
+        self.pool.add(fork, candidate)
+        if fork.parent:
+            self.trace.add("fork", candidate.index, f"of chain {fork.parent.index} after {candidate.num_kept} tokens")
+        else:
+            self.trace.add("start", candidate.index)
+        self._spawn(self._generate(candidate))
 
     async def _generate(self, candidate: Candidate) -> None:
         await self.chains.fill(candidate, self._should_stop)
@@ -86,7 +95,7 @@ class Search:
     def _should_stop(self, candidate: Candidate) -> bool:
         """Called for every chunk; the strategy itself is asked only when a chain or a measure ends."""
         if self.trace.callback:
-            self.trace.add("tokens", candidate.index, str(candidate.tokens))
+            self.trace.add("tokens", candidate.index, str(candidate.tokens - candidate.num_kept))
         self._count(candidate)
         below_floor = candidate.logprob < self.chains.steering.floor
         return below_floor or bool(self.plan.stop and self.plan.stop(candidate)) or self._is_out_of_budget()
@@ -119,8 +128,9 @@ class Search:
         self.pool.k = len(self.pool.candidates)
         step = await self._ask_strategy()
         if isinstance(step, Plan):
-            leader = step.leader or next(iter(self.pool.eligible), None)
-            step = Decision(leader, "best so far" if step.leader else "first eligible chain, not scored")
+            if step.leader and step.leader.is_complete:
+                return Decision(step.leader, "best so far")
+            return Decision(next(iter(self.pool.eligible), None), "first eligible chain, not scored")
         return step
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -134,15 +144,20 @@ class Search:
         deadline = self.settings.deadline
         try:
             async with asyncio.timeout(deadline and deadline - self.trace.seconds):
-                await self._changed.wait()
+                while not any(task.done() for task in self._tasks):
+                    if self.playback.is_all_that_remains(len(self._tasks)):
+                        is_watched = bool(self.plan.stop) or self.settings.is_limited
+                        self.playback.advance(self.chains.steering.floor, self._should_stop, is_watched)
+                    self._changed.clear()
+                    await self._changed.wait()
         except TimeoutError:
             self.limit = "deadline"
-        self._changed.clear()
         for task in [task for task in self._tasks if task.done()]:
             self._tasks.remove(task)
             task.result()
 
     async def _cancel_all(self) -> None:
+        self.chains.steering.is_over = True
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -38,12 +38,15 @@ class Roles:
         if not chains_given:
             of_generator.add(Capability.GENERATE)
 
+        if Capability.FORK in needs.generator and (chains_given or needs.proxy):
+            raise ConfigError(f"{name} continues chains from their tokens, so it needs the generator's own chains")
         if settings.escalate and not needs.confidence:
             raise ConfigError(f"{name} does not say how sure it is, which escalate needs; use strategy=adaptive")
         if settings.budget.cost and not chains_given and Capability.PRICE not in capabilities(generator):
             raise ConfigError("budget.cost needs a generator with a known price")
         proxy = "set strategy.proxy=true and name an evaluator, or " if hasattr(settings.strategy, "proxy") else ""
-        _require(name, "generator", generator, of_generator, f"{proxy}use a strategy such as sc")
+        forking = "use hf, vllm, vllm_server, sglang or llamacpp, or " if Capability.FORK in of_generator else ""
+        _require(name, "generator", generator, of_generator, f"{forking or proxy}use a strategy such as sc")
         _require(name, "evaluator", evaluator, of_evaluator, f"add {_LOCAL_EVALUATOR}")
         _require(name, "prm", prm, needs.prm, f"name another, or for a judge add {_LOCAL_EVALUATOR}")
         return cls(settings, generator, evaluator, cast(StepScorer, prm), rescorer)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends import HF, Replay, Sampling
-from ..backends.stops import Stopping
 from ..core import Orchestrator
 from ..records.problem import Problem, read_message
 from .catalog import DEFAULT, Catalog
@@ -34,9 +33,6 @@ class Query:
             "seed": next(seed for seed in (request.seed, settings.seed, secrets.randbits(48)) if seed is not None),
             "sampling": _sampling(request, settings),
         }
-        if stops := tuple(request.stop):
-            changes["generator"] = Stopping(settings.generator, stops)
-            changes["escalate"] = [Stopping(stronger, stops) for stronger in settings.escalate]
         return cls(request, _problem(request), orchestrator.replace(**changes), strategy)
 
 
@@ -65,6 +61,7 @@ def _sampling(request: ChatRequest, settings: ServeSettings) -> Sampling:
         "top_k": request.top_k and max(request.top_k, 0),
         "max_tokens": request.max_completion_tokens or request.max_tokens,
         "extra": kept | extra,
+        "stop": (*default.stop, *request.stop),
     }
     return replace(default, **{name: value for name, value in asked.items() if value is not None})
 

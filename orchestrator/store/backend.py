@@ -11,8 +11,8 @@ from ..backends import (
     ChoiceRequest,
     Chunk,
     ContextError,
-    FinishReason,
     InputError,
+    Playhead,
     Replay,
     Request,
     Scorer,
@@ -23,6 +23,7 @@ from ..backends import (
     StepScorer,
     capabilities,
     choose,
+    stream_chain,
 )
 from ..config.identity import digest
 from ..records.candidate import Candidate
@@ -53,24 +54,25 @@ class Stored:
         return self if bound is self.wrapped else Stored(bound, keys, self.session)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        keys = self._keys(replace(request, logprobs=False, logprobs_if_any=False, statistics=False))
-        detail = Detail.STATISTICS if request.statistics else Detail(request.logprobs)
-        chain = Candidate(0)
-        ending: FinishReason = "pruned"
-        entry = await self._recall(keys, detail, is_chain=request.origin is not None)
+        keys = self._keys(replace(request, logprobs=False, logprobs_if_any=False, statistics=False, token_ids=False))
+        entry = await self._recall(keys, Detail.for_chain(request), is_chain=request.origin is not None)
+        chain, recording = Candidate(0, finish_reason="pruned"), None
         try:
-            async with aclosing(self._play(entry, keys, request) if entry else self._draw(request)) as chunks:
+            async with aclosing(self._play(entry, keys) if entry else self._draw(request)) as chunks:
                 async for chunk in chunks:
-                    chain.extend(chunk)
-                    ending = chunk.finish_reason or ending
-                    yield self._priced(chunk) if entry else chunk
+                    if chunk.playhead:
+                        recording = chunk
+                    else:
+                        chain.extend(chunk)
+                        chain.finish_reason = chunk.finish_reason or "pruned"
+                    yield chunk
         except Exception as error:
-            ending = "error"
+            chain.finish_reason = "error"
             if isinstance(error, ContextError) and request.origin is None and not entry:
                 self._keep(keys[0], Overflow(str(error)))
             raise
         finally:
-            self._account(keys[0], request, _whole(chain, ending), is_fresh=not entry)
+            self._account(keys[0], request, _as_played(recording) if recording else chain.to_chunk(), not entry)
 
     async def score(self, request: ScoreRequest) -> Chunk:
         keys = self._keys(replace(request, statistics=False))
@@ -101,44 +103,37 @@ class Stored:
             self.session.keep(key, reply, hold)
 
     async def _call(self, keys: Keys, detail: Detail, call: Callable[[], Awaitable[R]]) -> R:
-        with self.session.playback.paused():
-            if entry := await self._recall(keys, detail):
-                return self._priced(cast(R, entry.reply))
-            reply = await call()
+        if entry := await self._recall(keys, detail):
+            return self._priced(cast(R, entry.reply))
+        reply = await call()
         self.session.paid += reply.spend or Spend()
         if isinstance(reply, Chunk) or (reply.values and all(0 <= value <= 1 for value in reply.values)):
             self._keep(keys[0], reply)
         return reply
 
-    def _draw(self, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def _draw(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """With whatever a later strategy may need, if it costs nothing: log-probs, and a local model's statistics."""
         if request.origin:
             are_cheap = self.session.store is not None and Capability.CERTAINTIES in self.capabilities
             request = replace(request, logprobs_if_any=True, statistics=request.statistics or are_cheap)
-        return cast(AsyncGenerator[Chunk, None], self.wrapped.stream(request))
+        if self._is_kept:
+            yield Chunk()  # tells the loop that this chain is live, so that the stored ones need not wait for it
+        async with aclosing(stream_chain(self.wrapped, request)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
-    async def _play(self, entry: Entry, keys: Keys, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def _play(self, entry: Entry, keys: Keys) -> AsyncGenerator[Chunk, None]:
+        """Chains as an identical run cut them end together: alone, the first might get a score that run never took."""
         if isinstance(entry.reply, Overflow):
             raise ContextError(entry.reply.message)
-        chain = cast(Chunk, entry.reply)
-        if request.origin is None:  # a judge's reply
-            yield chain
-        elif entry.key not in keys:  # as an identical run cut it
-            await (
-                self.session.playback.next_turn()
-            )  # alone, the first to be found would get a score that run never took
-            yield chain
-        else:
-            async with aclosing(self.session.playback.play(chain, request.steering)) as parts:
-                async for part in parts:
-                    yield part
+        yield replace(self._priced(cast(Chunk, entry.reply)), playhead=Playhead(at_once=entry.key not in keys))
 
     def _account(self, key: str, request: Request, chain: Chunk, is_fresh: bool) -> None:
         if request.origin and self._is_kept:
             self.session.note_chain(key, chain, is_fresh)
         if is_fresh:
-            self.session.paid += chain.spend or Spend()
-            if chain.finish_reason in ("stop", "length"):
+            self.session.paid += chain.spend or Spend(generated_tokens=chain.num_tokens)
+            if chain.finish_reason in ("stop", "length", "paused"):
                 self._keep(key, chain, hold=bool(request.origin) and Capability.REPRODUCE not in self.capabilities)
 
     def _priced(self, reply: R) -> R:
@@ -149,16 +144,9 @@ class Stored:
         return replace(reply, spend=replace(spend, cost=price(spend.prompt_tokens, spend.generated_tokens)))
 
 
-def _whole(chain: Candidate, ending: FinishReason) -> Chunk:
-    return Chunk(
-        chain.text,
-        chain.token_logprobs,
-        ending,
-        chain.tokens,
-        chain.token_texts,
-        chain.token_confidences,
-        chain.token_certainties,
-        chain.censored,
-        chain.tool_calls,
-        chain.spend,
-    )
+def _as_played(recording: Chunk) -> Chunk:
+    """As far as the loop took it."""
+    position = recording.playhead.position if recording.playhead else None
+    played = recording.part(0, recording.num_tokens if position is None else position)
+    played.finish_reason = played.finish_reason or "pruned"
+    return played

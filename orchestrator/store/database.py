@@ -18,6 +18,10 @@ FORMAT = 2  # which holds format 1's entries as they are; see `format1.py`
 _APPLICATION = int.from_bytes(b"ROSS")
 _PATIENCE = 120  # seconds to wait for another process's write
 _TABLE = "CREATE TABLE replies (key TEXT NOT NULL, detail INTEGER NOT NULL, reply BLOB NOT NULL, UNIQUE (key, detail))"
+_FIND = (  # the two low bits of `detail` are a level, and the third a flag
+    "SELECT reply FROM replies WHERE key = :key AND detail & 3 >= :detail & 3 AND detail & 4 >= :detail & 4 "
+    "ORDER BY rowid LIMIT 1"
+)
 
 
 class StoreClient(Protocol):
@@ -91,12 +95,11 @@ class Store:
         connection.execute("PRAGMA synchronous = NORMAL")
 
     def _get(self, connection: sqlite3.Connection, keys: Sequence[str], detail: int) -> Entry | None:
-        query = "SELECT reply FROM replies WHERE key = ? AND detail >= ? ORDER BY rowid LIMIT 1"
         for key in keys:
-            if row := connection.execute(query, (key, detail)).fetchone():
+            if row := connection.execute(_FIND, {"key": key, "detail": int(detail)}).fetchone():
                 return Entry(key, decode(row[0]))
         return None
 
     def _put(self, connection: sqlite3.Connection, entries: Sequence[Entry]) -> None:
-        rows = [(entry.key, entry.detail, encode(entry.reply)) for entry in entries]
+        rows = [(entry.key, int(entry.detail), encode(entry.reply)) for entry in entries]
         connection.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", rows)

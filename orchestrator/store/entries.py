@@ -4,10 +4,10 @@ import json
 import math
 import zlib
 from dataclasses import asdict, dataclass, fields
-from enum import IntEnum
+from enum import IntFlag
 from typing import Any
 
-from ..backends import Chunk, Scores, Spend, ToolCall
+from ..backends import Chunk, Request, Scores, Spend, ToolCall
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,18 @@ class Overflow:
 Reply = Chunk | Scores | Overflow  # a chunk here is a whole chain, or a whole scored text
 
 
-class Detail(IntEnum):
-    """How much is known of each token. A reply serves any request that needs no more."""
+class Detail(IntFlag):
+    """What is known of each token. A reply serves any request that needs no more."""
 
     TEXT = 0
     LOGPROBS = 1
-    STATISTICS = 2
+    STATISTICS = 2  # and log-probs
+    TOKEN_IDS = 4
+
+    @classmethod
+    def for_chain(cls, request: Request) -> "Detail":
+        level = cls.STATISTICS if request.statistics else cls(request.logprobs)
+        return level | cls.TOKEN_IDS if request.token_ids else level
 
 
 @dataclass(frozen=True)
@@ -35,15 +41,17 @@ class Entry:
 
     @property
     def detail(self) -> Detail:
-        if not isinstance(self.reply, Chunk):
+        reply = self.reply
+        if not isinstance(reply, Chunk):
             return Detail.STATISTICS
-        if not self.reply.logprobs or math.isnan(sum(self.reply.logprobs)):
+        if not reply.logprobs or math.isnan(sum(reply.logprobs)):
             return Detail.TEXT
-        return Detail.STATISTICS if self.reply.confidences or self.reply.certainties else Detail.LOGPROBS
+        level = Detail.STATISTICS if reply.confidences or reply.certainties else Detail.LOGPROBS
+        return level | Detail.TOKEN_IDS if reply.token_ids else level
 
 
 def encode(reply: Reply) -> bytes:
-    values = {field.name: getattr(reply, field.name) for field in fields(reply)}
+    values = {field.name: getattr(reply, field.name) for field in fields(reply) if field.compare}
     return zlib.compress(json.dumps([type(reply).__name__, values], default=asdict).encode(), 1)
 
 
@@ -55,4 +63,5 @@ def decode(data: bytes) -> Reply:
     values["spend"] = values["spend"] and Spend(**values["spend"])
     if kind == "Scores":
         return Scores(**values)
-    return Chunk(**values | {"tool_calls": [ToolCall(**call) for call in values["tool_calls"]]})
+    values["tool_calls"] = [ToolCall(**call) for call in values["tool_calls"]]
+    return Chunk(**values)

@@ -12,7 +12,6 @@ from ..backends import Chunk, Spend
 from .database import StoreClient
 from .entries import Detail, Entry, Reply
 from .keys import Keys
-from .playback import Playback
 
 
 class StoreSession:
@@ -20,7 +19,6 @@ class StoreSession:
         """With `replies`, those of an earlier attempt, nothing else may be asked of any backend."""
         self.store, self.scope, self.is_simulation = store, scope, replies is not None
         self.replies = {} if replies is None else replies
-        self.playback = Playback()
         self.paid = Spend()
         self.was_cut = False  # a fresh chain was stopped before its end
         self._has_drawn = self._has_failed = False
@@ -35,10 +33,8 @@ class StoreSession:
             return Entry(key, self.replies[key]) if key in self.replies else None
         if self.store is None:
             return None
-        with self.playback.paused():
-            scoped = [scope + own for scope, own in zip(self.scope, keys, strict=True) if is_chain]
-            lookup = self.store.get([*scoped, *keys], detail)
-            entry = await asyncio.shield(asyncio.wrap_future(lookup))
+        scoped = [scope + own for scope, own in zip(self.scope, keys, strict=True) if is_chain]
+        entry = await asyncio.shield(asyncio.wrap_future(self.store.get([*scoped, *keys], detail)))
         if entry:
             self.replies[key] = entry.reply
         return entry

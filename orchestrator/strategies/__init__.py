@@ -1,5 +1,6 @@
 """Strategies, one to a file. See `base.py` for what a strategy is."""
 
+from ..records.fork import Fork
 from ..records.pool import Pool
 from .ac import AdaptiveConsistency
 from .adaptive import Adaptive
@@ -26,6 +27,7 @@ __all__ = [
     "AnswerOnly",
     "Decision",
     "DeepConf",
+    "Fork",
     "Greedy",
     "Needs",
     "OrFreeText",

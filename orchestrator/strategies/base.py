@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 from ..backends import Capability
 from ..measures import Measure
 from ..records.candidate import Candidate
+from ..records.fork import Fork
 from ..records.pool import Pool
 
 
@@ -28,11 +29,12 @@ class Needs:
 class Plan:
     """What should be under way. The loop starts whatever of it is new, so a plan may be repeated."""
 
-    chains: int  # how many there should be in all
+    chains: int = 0  # how many root chains there should be: short for `Fork(None, 0)`, `Fork(None, 1)` and so on
     measures: Sequence[Measure] = ()
     floor: float | None = None  # cancel chains whose running log-prob sum is below this, and run the best first
     stop: Callable[[Candidate], bool] | None = None  # asked as each chain grows; true cancels it
     leader: Candidate | None = None  # the choice, should the budget run out now
+    forks: Sequence[Fork] = ()  # their candidates appear in `pool.forks`
 
 
 @dataclass(frozen=True)

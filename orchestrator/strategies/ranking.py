@@ -1,4 +1,4 @@
-"""The two ways to turn scores into a choice. Ties go to the lowest chain index."""
+"""The two ways to turn scores into a choice. Ties go to the first chain, by its `order`."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,7 @@ Score = Callable[[Candidate], float]
 
 
 def best(candidates: Iterable[Candidate], score: Score) -> Candidate | None:
-    return max(candidates, key=lambda candidate: (score(candidate), -candidate.index), default=None)
+    return min(candidates, key=lambda candidate: (-score(candidate), candidate.order), default=None)
 
 
 def pick_best(pool: Pool, name: str, score: Score) -> Plan | Decision:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
-from ..backends import Capability, ChoiceRequest, Message, Origin, ScoreRequest, StepRequest, choose
+from ..backends import Capability, ChoiceRequest, Continuation, Message, Origin, ScoreRequest, StepRequest, choose
 from .trial import MAX_TOKENS, Trial, expect
 
 Run = Callable[[Trial], Coroutine[Any, Any, None]]
@@ -117,6 +117,15 @@ async def every_token_has_a_confidence(trial: Trial) -> None:
 async def a_prefix_is_continued_and_not_repeated(trial: Trial) -> None:
     chain = await trial.chain(temperature=0.0, prefix="Counting: 11, 12, 13, 14,")
     expect("15" in chain.text and "Counting" not in chain.text, f"the count went on as {chain.text!r}")
+
+
+@check(Capability.GENERATE, Capability.FORK)
+async def a_chain_goes_on_from_its_token_ids(trial: Trial) -> None:
+    whole = await trial.chain(temperature=0.0, token_ids=True)
+    expect(len(whole.token_ids) == len(whole.token_texts) == whole.tokens, "some tokens have no id or no text")
+    start = Continuation((tuple(whole.token_ids[:2]),), "".join(whole.token_texts[:2]))
+    rest = await trial.chain(temperature=0.0, token_ids=True, continuation=start)
+    expect(rest.token_ids[:2] == whole.token_ids[2:4], f"{start.text!r} went on as {rest.text!r}")
 
 
 @check(Capability.GENERATE, Capability.PRICE)

@@ -46,6 +46,11 @@ def llamacpp(llamacpp_server):
     yield from closing(OpenAI("model", base_url=llamacpp_server.url))
 
 
+@pytest.fixture(scope="module")
+def llamacpp_by_ids(llamacpp_server, small_model):
+    yield from closing(OpenAI("model", base_url=llamacpp_server.url, server="llamacpp", tokenizer=small_model.model))
+
+
 @pytest.fixture
 def backend(request):
     return request.getfixturevalue(request.param)

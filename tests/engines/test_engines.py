@@ -5,9 +5,11 @@ from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
+from forking import in_segments, teacher_forced
+from transformers import AutoModelForCausalLM
 
 from orchestrator import ConfigError, ContextError, Message, Orchestrator, Sampling, runtime
-from orchestrator.backends import ChoiceRequest, Request, ScoreRequest
+from orchestrator.backends import ChatFormat, ChoiceRequest, Request, ScoreRequest
 from orchestrator.testing import verify
 from orchestrator.testing.trial import Trial
 
@@ -44,7 +46,7 @@ def settled(read):
 
 
 @pytest.mark.parametrize(
-    ("backend", "checks"), {"vllm": 12, "served": 12, "litellm": 9, "llamacpp": 8}.items(), indirect=["backend"]
+    ("backend", "checks"), {"vllm": 13, "served": 13, "litellm": 9, "llamacpp": 8}.items(), indirect=["backend"]
 )
 def test_the_contract(backend, checks):
     assert sum(outcome.status == "passed" for outcome in verify(backend)) == checks
@@ -79,6 +81,45 @@ def test_answer_confidences_agree_with_hf(backend, small_model):
     assert theirs.selected == ours.selected
     for their, our in zip(theirs.candidates, ours.candidates, strict=True):
         assert "answer_logprob" in our.scores and their.scores == pytest.approx(our.scores, abs=1e-2)
+
+
+FORKING = ["vllm", "served", "llamacpp_by_ids"]
+
+
+@pytest.mark.parametrize("backend", FORKING, indirect=True)
+def test_a_greedy_chain_in_segments_is_the_chain_that_hf_writes_whole(backend, small_model):
+    keys = {"question": "Describe the sea.", "temperature": 0, "max_tokens": 20}
+    whole, parts = in_segments(small_model, **keys), in_segments(backend, {"stop": (",",), "max_tokens": 6}, **keys)
+    assert len(parts.candidates) > 2
+    assert (parts.winner.token_ids, parts.text) == (whole.winner.token_ids, whole.text)
+    assert parts.winner.token_logprobs == pytest.approx(whole.winner.token_logprobs, abs=5e-2)
+
+
+@pytest.mark.parametrize("backend", FORKING, indirect=True)
+def test_a_fork_from_inside_thinking_has_teacher_forced_logprobs(backend, small_model):
+    opening, closing = "<think>The sea", "</think>So it"
+    steps = {"insert": opening, "max_tokens": 6}, {"keep": 4, "insert": closing, "max_tokens": 3}, {"max_tokens": 3}, {}
+    first, _, third = in_segments(backend, *steps, question=QUESTION, max_tokens=12).candidates[:3]
+    chat, model = ChatFormat.of(small_model), AutoModelForCausalLM.from_pretrained(small_model.model, dtype="float32")
+    ids = chat.prompt(Request((Message("user", QUESTION),)))[0] + chat.encode(opening) + first.token_ids[:4]
+    expected = teacher_forced(model, ids, 4)
+    expected += teacher_forced(model, ids + chat.encode(closing) + third.token_ids[4:], third.tokens - 4)
+    assert not first.visible_text and third.visible_text.startswith("So it")
+    assert third.token_logprobs == pytest.approx(expected, abs=5e-2)
+
+
+@pytest.mark.parametrize("backend", FORKING, indirect=True)
+def test_characters_that_take_several_tokens_survive_a_fork(backend, small_model):
+    steps, keys = ({"insert": "🙂🙂🙂🙂", "max_tokens": 7}, {}), {"temperature": 0, "max_tokens": 15}
+    theirs, ours = (in_segments(one, *steps, question="Repeat: 🙂🙂🙂🙂🙂🙂", **keys) for one in (backend, small_model))
+    assert theirs.text[:7] == ours.text[:7] == "🙂" * 7
+
+
+@pytest.mark.parametrize("backend", EVERY, indirect=True)
+def test_sampling_stop_ends_a_chain(backend):
+    sampling = Sampling(max_tokens=30, stop=(" of ",))
+    result = Orchestrator(backend, strategy="greedy", answer={"name": "text", "instruction": ""}, sampling=sampling)
+    assert result.solve(QUESTION).text == "The capital"
 
 
 def test_choices_agree_with_hf(vllm, small_model):

@@ -25,7 +25,12 @@ class Dice:
 
     @property
     def capabilities(self):
-        lacking = {Capability.PREFIX, Capability.PRICE, *([] if self.reproduces else [Capability.REPRODUCE])}
+        lacking = {
+            Capability.PREFIX,
+            Capability.FORK,
+            Capability.PRICE,
+            *([] if self.reproduces else [Capability.REPRODUCE]),
+        }
         return set(Capability) - lacking
 
     async def stream(self, request):
@@ -42,8 +47,6 @@ class Dice:
         length = draw.randint(5, 60)
         for count in range(1, length + 1):
             await asyncio.sleep(0)
-            while request.steering.scoring:  # a real model is slower than a look-up in the store
-                await asyncio.shield(request.steering.scoring)
             piece = f"\\boxed{{{draw.randint(1, self.sides)}}}" if count == length else f"w{draw.randrange(99)} "
             logprob, statistic = -draw.random(), [draw.random()] * request.statistics
             ending = "stop" if count == length else None

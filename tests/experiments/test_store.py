@@ -236,6 +236,7 @@ def test_a_file_that_is_not_this_versions_store_is_refused_and_left_alone():
 @given(st.text(st.characters()), st.lists(st.floats(max_value=0)), st.none() | st.floats(0, 9))
 def test_a_chain_survives_its_bytes_exactly(text, logprobs, cost):
     chain = Chunk(text, logprobs, "stop", 3, [text], logprobs, logprobs, 1, [ToolCall("f", text)], Spend(1, 2, cost))
+    chain.token_ids = list(range(len(logprobs)))
     assert decode(encode(chain)) == chain
 
 

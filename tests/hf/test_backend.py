@@ -70,7 +70,7 @@ def test_a_broken_step_fails_its_chains_and_the_engine_goes_on(source, monkeypat
     orchestrator = orchestrator_of(source)
     before = texts(orchestrator.solve("?"))
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.backends.hf.sampler.read", lambda *_: torch.empty(2**60))
+        patch.setattr("orchestrator.backends.hf.runner.read_logits", lambda *_: torch.empty(2**60))
         with pytest.raises(BackendError, match="failed"):
             orchestrator.solve("?")
     assert texts(orchestrator.solve("?")) == before

@@ -86,7 +86,7 @@ def test_real_log_probs_are_raw_at_any_temperature_batched_or_alone(small_model)
         assert [r.logprob for r in alone[1]] == pytest.approx([r.logprob for r in chain[1]], abs=1e-3)
 
 
-def with_and_without_guesses(backend, question, monkeypatch, **sampling):
+def with_and_without_drafts(backend, question, monkeypatch, **sampling):
     """Two sibling chains each way, and the steps that they took."""
     runtime.run(sample(backend, "Load.", 0, max_tokens=1))
     scheduler, outcomes = backend.engine.scheduler, []
@@ -101,9 +101,9 @@ def with_and_without_guesses(backend, question, monkeypatch, **sampling):
 
 
 @pytest.mark.parametrize("temperature", [0.0, 0.8])
-def test_real_guesses_save_steps_and_change_no_token(small_model, monkeypatch, temperature):
+def test_real_drafts_save_steps_and_change_no_token(small_model, monkeypatch, temperature):
     question = "A farmer has 12 brown cows and 15 white cows. How many cows does the farmer have? Reason step by step."
-    drafted, fewer, stepwise, steps = with_and_without_guesses(
+    drafted, fewer, stepwise, steps = with_and_without_drafts(
         small_model, question, monkeypatch, max_tokens=48, temperature=temperature
     )
     assert list(map(tokens, drafted)) == list(map(tokens, stepwise))
@@ -170,9 +170,9 @@ def test_tiny_chains_are_raw_and_the_same_when_paused_and_resumed(tiny):
 
 
 @pytest.mark.parametrize("architecture", ["qwen3", "gemma2", "gpt2"])
-def test_tiny_guesses_are_raw_and_change_no_token(architecture, tmp_path, monkeypatch):
+def test_tiny_drafts_are_raw_and_change_no_token(architecture, tmp_path, monkeypatch):
     backend = HF(save_model(tmp_path, architecture), dtype="float32", cache_gb=0.01)
-    drafted, fewer, stepwise, steps = with_and_without_guesses(
+    drafted, fewer, stepwise, steps = with_and_without_drafts(
         backend, QUESTIONS[1], monkeypatch, max_tokens=200, temperature=0.3, top_k=2
     )
     assert list(map(tokens, drafted)) == list(map(tokens, stepwise))

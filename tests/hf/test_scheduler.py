@@ -8,8 +8,9 @@ from orchestrator.backends.hf.scheduler import Limits, Scheduler
 from orchestrator.backends.hf.sequences import ChainSeq, Reading, ScoreSeq
 
 
-def chain(prompt, length=5, steering=None):
-    return ChainSeq(list(prompt), Request((), Sampling(), steering=steering or Steering()), length, ())
+def chain(prompt, length=5, steering=None, may_fork=False):
+    request = Request((), Sampling(), token_ids=may_fork, steering=steering or Steering())
+    return ChainSeq(list(prompt), request, length, ())
 
 
 def scheduler_of(seqs, chains=4, tokens=64, slots=999, drafts=False):
@@ -47,7 +48,7 @@ def test_every_sequence_ends_reads_only_its_own_tokens_and_returns_its_slots(pro
     seqs = [ScoreSeq([*ids, 0], {len(ids): (0, 0)}) for ids in scores]
     for prompt, k, length, best_first in problems:
         steering = Steering(best_first=best_first)
-        seqs += [chain(prompt, length, steering) for _ in range(k)]
+        seqs += [chain(prompt, length, steering, may_fork=k % 2) for _ in range(k)]
     scheduler, memory = scheduler_of(seqs, *limits), [None] * limits[2]
     for number in range(5000):
         if not (step := scheduler.next_step()):
@@ -66,9 +67,9 @@ def test_every_sequence_ends_reads_only_its_own_tokens_and_returns_its_slots(pro
         written = range(seq.num_prompt_tokens, seq.num_accepted)
         assert [seq.ids[at] for at in written] == [next_token(seq.ids[:at]) for at in written]
         assert len(written) == seq.limit or (cancels and len(written) < seq.limit)
-    while scheduler.pool.drop_spare():
+    while scheduler.pool.drop_kept():
         pass
-    assert scheduler.pool.num_used == 0
+    assert scheduler.pool.num_free == scheduler.pool.capacity and scheduler.pool.num_used == 0
 
 
 def test_a_prompt_is_prefilled_once_for_its_chains_even_those_that_come_later():

@@ -156,11 +156,11 @@ def test_a_local_model_refuses_penalties_without_loading():
         service.start(ChatRequest.read(json.dumps(HELLO | {"presence_penalty": 1}).encode()))
 
 
-def test_the_menu_follows_the_config(script, tmp_path):
+def test_the_catalog_follows_the_config(script, tmp_path):
     def menu(*overrides):
         return Service(
             config.load(overrides, tmp_path, values={"generator": script}, schema=ServeSettings), tmp_path
-        ).menu
+        ).catalog
 
     (tmp_path / "strategy").mkdir()
     (tmp_path / "strategy" / "mine.yaml").write_text("_target_: orchestrator.strategies.PiCSAR\nnormalize: true\n")

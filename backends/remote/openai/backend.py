@@ -3,11 +3,16 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from ...chat.format import ChatFormat
+from ...chat.sampling import stream_reply
+from ...errors import ConfigError, require_extra
+from ...once import Once
 from ...options import Name, options
 from ...protocols import Capability
 from ...types import Chunk, Request, ScoreRequest
@@ -16,6 +21,7 @@ from ..bodies import chat_body, fit_to_openai, merged, reasoning_of, users_field
 from ..policy import check_address, read_key
 from ..reply import Event
 from ..servers import SERVERS, ServerName, ServerProfile
+from .completions import Completions
 from .echo import Echo
 from .scale import check_raw
 
@@ -32,6 +38,8 @@ class _Learned:
 
     server: ServerProfile | None = None
     gives_raw_logprobs: bool = False
+    listing: list[Event] | None = None  # of its models
+    chat: Once[ChatFormat] = field(default_factory=Once)
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -40,7 +48,7 @@ class OpenAI(Remote):
     model: str = ""  # DEFAULT_MODEL at OpenAI; any other server needs one named
     server: ServerName = "auto"  # by the address, else by asking the server
     scores: bool = False  # a server of unknown kind echoes a prompt's log-probs, so it can be the evaluator
-    tokenizer: Name | None = None  # a hub id or folder, for scoring; by default `model`
+    tokenizer: Name | None = None  # a hub id or folder, for scoring and forks; by default `model`
     streaming: bool = True
 
     def __post_init__(self) -> None:
@@ -77,16 +85,18 @@ class OpenAI(Remote):
     def capabilities(self) -> set[Capability]:
         server = self.kind or SERVERS["generic"]
         scores = server.scores or (self.scores and server is SERVERS["generic"])
-        return self.declare(reasoning_of(self.model) != "always", server) | ({Capability.SCORE} if scores else set())
+        own = {Capability.SCORE: scores, Capability.FORK: server.takes_token_ids}
+        return self.declare(reasoning_of(self.model) != "always", server) | {name for name, has in own.items() if has}
 
     @property
     def hints(self) -> dict[Capability, str]:
         """For the error that refuses a pairing."""
-        return (
-            {}
-            if self.kind
-            else {Capability.SCORE: "or, if the server is vLLM or SGLang, set server=vllm or server=sglang for it"}
-        )
+        if self.kind:
+            return {}
+        return {
+            Capability.SCORE: "or, if the server is vLLM or SGLang, set server=vllm or server=sglang for it",
+            Capability.FORK: "or, if the server is vLLM, SGLang or llama-server, set server to its kind",
+        }
 
     @cached_property
     def _transport(self) -> "Transport":
@@ -98,9 +108,11 @@ class OpenAI(Remote):
     def _learned(self) -> _Learned:
         return _Learned(self.kind)
 
-    @cached_property
-    def _echo(self) -> Echo:
-        return Echo(self.tokenizer or self.model, self.name, self.tariff)
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        chunks = await self._by_token_ids(request) if request.token_ids else Remote.stream(self, request)
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
 
     async def request_body(self, request: Request) -> Body:
         server, sampling = self._learned.server or await self._ask_kind(), request.sampling
@@ -118,19 +130,49 @@ class OpenAI(Remote):
         return self._transport.post("completions" if "prompt" in body else "chat/completions", body)
 
     async def score(self, request: ScoreRequest) -> Chunk:
-        body, read = await self._echo.prepare(request)
+        body, read = Echo(await self._learned.chat.get(self._load_chat), self.name, self.tariff).prepare(request)
         return await self.fetch({"model": self.model, **body}, read, len(body["prompt"]) + 1)
 
     async def aclose(self) -> None:
         if transport := self.__dict__.pop("_transport", None):
             await transport.aclose()
 
+    async def _by_token_ids(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        server = self.kind
+        if not server or not server.takes_token_ids:
+            raise ConfigError(f"{self.name} cannot {Capability.FORK}")
+        chat = await self._learned.chat.get(self._load_chat)
+        for model in await self._listing():
+            if model.get("id") == self.model and isinstance(window := model.get("max_model_len"), int):
+                chat.context = window
+        if server.may_temper:
+            await self._check_raw(server)
+        return stream_reply(chat, request, Completions(self, server, chat, self.streaming).sample)
+
+    def _load_chat(self) -> ChatFormat:
+        require_extra("hf", "transformers", "jinja2")
+        try:
+            return ChatFormat.load(self.tokenizer or self.model)
+        except ConfigError as error:
+            raise ConfigError(
+                f"sending token ids to {self.name} needs the model's tokenizer; "
+                f"set tokenizer to its hub id or folder ({error})"
+            ) from error
+
+    async def _listing(self) -> list[Event]:
+        """Asked for once. Empty while the server is down."""
+        async with self._learned.asking:
+            if self._learned.listing is None:
+                self._learned.listing = await self._transport.models()
+        return self._learned.listing or []
+
     async def _ask_kind(self) -> ServerProfile:
         """Engines fill omitted sampling fields from the model's own config, and other servers refuse those fields."""
-        async with self._learned.asking:
-            if not self._learned.server and (owner := await self._transport.owner()) is not None:
-                self._learned.server = SERVERS[_OWNERS.get(owner, "generic")]
-        return self._learned.server or SERVERS["generic"]
+        owner = next((str(model.get("owned_by")) for model in await self._listing()), "")
+        server = SERVERS[_OWNERS.get(owner, "generic")]  # self-hosted engines give their own name
+        if self._learned.listing is not None:
+            self._learned.server = server
+        return server
 
     async def _check_raw(self, server: ServerProfile) -> None:
         async with self._learned.asking:

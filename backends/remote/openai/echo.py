@@ -10,8 +10,7 @@ from typing import Any
 
 from ...chat.detokenizer import Detokenizer
 from ...chat.format import ChatFormat
-from ...errors import ConfigError, require_extra
-from ...once import Once
+from ...errors import ConfigError
 from ...types import TOP_LOGPROBS, Chunk, ScoreRequest
 from ..logprobs import confidence, uncensored
 from ..prices import Price
@@ -21,28 +20,18 @@ _LOCAL = "name an evaluator that can, such as evaluator=hf:HuggingFaceTB/SmolLM2
 
 
 class Echo:
-    def __init__(self, tokenizer: str, name: str, price: Price | None) -> None:
-        self._tokenizer, self._name, self._price = tokenizer, name, price
-        self._chat = Once[ChatFormat]()
+    def __init__(self, chat: ChatFormat, name: str, price: Price | None) -> None:
+        self._chat, self._name, self._price = chat, name, price
 
-    async def prepare(self, request: ScoreRequest) -> tuple[dict[str, Any], Callable[[Event], Chunk]]:
+    def prepare(self, request: ScoreRequest) -> tuple[dict[str, Any], Callable[[Event], Chunk]]:
         """The request's body, and the reader of its reply."""
-        chat = await self._chat.get(self._load)
+        chat = self._chat
         ids, start = chat.continuation(request)
         detokenizer = Detokenizer(chat, ids[:start])
         pieces = [detokenizer.piece(token) for token in ids[start:]]
         top = TOP_LOGPROBS if request.statistics else 1
         body = {"prompt": ids, "echo": True, "logprobs": top, "max_tokens": 1, "temperature": 1.0}
         return body, partial(self._read, request, len(ids), pieces)
-
-    def _load(self) -> ChatFormat:
-        require_extra("hf", "transformers", "jinja2")
-        try:
-            return ChatFormat.load(self._tokenizer)
-        except ConfigError as error:
-            raise ConfigError(
-                f"scoring on {self._name} needs the model's tokenizer; set tokenizer to its hub id or folder ({error})"
-            ) from error
 
     def _read(self, request: ScoreRequest, length: int, pieces: Sequence[str], reply: Event) -> Chunk:
         choice = (reply.get("choices") or [{}])[0]
@@ -51,7 +40,9 @@ class Echo:
         if len(values) not in (length, length + 1) or not any(values[1:length]):
             raise ConfigError(f"{self._name} cannot score a given text: it echoes no log-probs for a prompt; {_LOCAL}")
         if (echoed := choice.get("text")) and _letters("".join(pieces)) not in _letters(echoed):
-            raise ConfigError(f"{self._name} does not use the tokenizer of {self._tokenizer}; set tokenizer to its own")
+            raise ConfigError(
+                f"{self._name} does not use the tokenizer of {self._chat.model}; set tokenizer to its own"
+            )
         tops = [(top or {}).values() for top in logprobs.get("top_logprobs") or [None] * length][start:length]
         # One other token, the likeliest, says nothing of how unlikely a withheld one is.
         read = [

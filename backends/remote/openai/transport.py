@@ -74,8 +74,8 @@ class Transport:
         except (aiohttp.ClientError, ConnectionError) as error:  # its text can hold the request's headers
             raise TransientError(f"the connection to {self._name} broke ({type(error).__name__})") from None
 
-    async def owner(self) -> str | None:
-        """Who the server says owns its first model: self-hosted engines give their own name. None if it is down."""
+    async def models(self) -> list[Event] | None:
+        """The server's listing of its models: empty if it has none, and None if it is down."""
         try:
             async with (
                 asyncio.timeout(_LISTING_SECONDS),
@@ -83,11 +83,11 @@ class Transport:
             ):
                 if response.status in (429, 502, 503, 504):
                     return None
-                return str(json.loads(await response.read())["data"][0]["owned_by"])
+                return [dict(model) for model in json.loads(await response.read())["data"]]
         except aiohttp.ClientConnectorError:
             return None
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
-            return ""
+            return []
 
     async def aclose(self) -> None:
         self._closer.detach()

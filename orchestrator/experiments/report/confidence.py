@@ -84,7 +84,7 @@ def _row(signal: Signal) -> Row:
     gaps = np.subtract(*(signal.values[:, mixed].mean(axis=(0, 2), where=mask[:, mixed]) for mask in masks))
     welch, paired = welch_test(right, wrong), paired_t_test(gaps)
     return {
-        Column("Signal"): signal.name,
+        Column("Measure"): signal.name,
         Column("Chains of"): signal.arm.title,
         Column("Right chains", "count"): len(right),
         Column("Wrong chains", "count"): len(wrong),

@@ -98,5 +98,6 @@ def _built_in() -> dict[str, tuple[str, Config]]:
     for file in files("orchestrator.conf").joinpath("strategy").iterdir():
         if file.name.endswith(".yaml") and list(node := yaml.safe_load(file.read_bytes())) == [TARGET]:
             defaults = describe(instantiate(node))
-            found[_class_name(defaults[TARGET])] = file.name.removesuffix(".yaml"), defaults
+            defaults[TARGET] = _class_name(defaults[TARGET])  # as in a run's identity
+            found[defaults[TARGET]] = file.name.removesuffix(".yaml"), defaults
     return found

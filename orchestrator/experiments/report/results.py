@@ -28,7 +28,7 @@ _PER_PROBLEM: dict[str, tuple[type, Any]] = {
     "cost": (float, lambda row: row["usage"]["cost"]),
     "estimated": (bool, lambda row: bool(row["usage"].get("estimated"))),
     "pruned_tokens": (float, lambda row: (row.get("pruned_usage") or {}).get("generated_tokens")),
-    "chains": (int, lambda row: len(row["candidates"])),
+    "chains": (int, lambda row: len(row["candidates"]) - _count_endings(row, "paused")),
     "truncated_chains": (int, lambda row: _count_endings(row, "length")),
     "stopped_chains": (int, lambda row: _count_endings(row, "pruned")),
     "failed_chains": (int, lambda row: _count_endings(row, "error")),

@@ -2,7 +2,7 @@
 
 // A token takes the colour of the first band whose probability it reaches.
 const BANDS = [[0.9, "90% or more"], [0.6, "60-90%"], [0.3, "30-60%"], [0.1, "10-30%"], [0, "under 10%"]];
-const ENDINGS = { length: "hit the token limit", pruned: "stopped early", error: "failed" };
+const ENDINGS = { length: "hit the token limit", paused: "paused", pruned: "stopped early", error: "failed" };
 
 const hasRightChain = (pick) => pick.chains.some((chain) => chain.correct);
 const FILTERS = {

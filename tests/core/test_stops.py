@@ -6,18 +6,17 @@ from hypothesis import strategies as st
 
 from orchestrator import Candidate, runtime
 from orchestrator.answers import split_thinking
-from orchestrator.backends import Chunk, Origin, Request
-from orchestrator.backends.stops import Stopping
+from orchestrator.backends import Chunk, Request, Sampling
 
 
-def stopped(chunks, stops, origin=Origin("?", 0), tools=()):  # noqa: B008
+def stopped(chunks, stops, tools=()):
     class Source:
         async def stream(self, request):
             for chunk in chunks:
                 yield chunk
             yield Chunk(finish_reason="length")
 
-    return runtime.run(Candidate.drawn(Stopping(Source(), tuple(stops)), Request((), origin=origin, tools=tools)))
+    return runtime.run(Candidate.drawn(Source(), Request((), Sampling(stop=stops), tools=tools)))
 
 
 def tokens(text):
@@ -55,7 +54,6 @@ def test_a_retry_starts_afresh():
     assert stopped([tokens("one EN"), Chunk(restart=True), tokens("D two END")], ["END"]).text == "D two "
 
 
-def test_tool_calls_and_a_judges_reply_are_not_cut():
+def test_tool_calls_are_not_cut():
     text = '<tool_call>\n{"name": "f"}\n</tool_call>'
     assert stopped([tokens(text)], ["\n"], tools=({},)).text == text
-    assert stopped([tokens("a\nb")], ["\n"], origin=None).text == "a\nb"
