@@ -27,6 +27,14 @@ class StorageError(OrchestratorError):
     """The store or the run's folder cannot be used, as when the disk is full. The run stops, and can be resumed."""
 
 
+class RejectedError(ConfigError):
+    """A server refused one request as invalid. The fault may be the set-up's, or only this question's."""
+
+
+class FilteredError(BackendError):
+    """A provider's content filter refused a prompt, or stopped a reply."""
+
+
 class MissingExtraError(ConfigError, ImportError):
     """An optional dependency is not installed."""
 

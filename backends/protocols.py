@@ -23,6 +23,7 @@ class Capability(StrEnum):
     CERTAINTIES = "give whole next-token distributions"
     PREFIX = "continue a started reply"
     FORK = "continue a chain from its tokens"
+    IMAGES = "read images"
     TOOLS = "call tools"
     RESPONSE_FORMAT = "enforce a response format"
     REPRODUCE = "reproduce a chain from its seed"

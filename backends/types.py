@@ -23,6 +23,7 @@ class ToolCall:
     name: str
     arguments: str  # JSON text
     id: str = ""
+    provider_state: Mapping[str, Any] | None = None  # fields that the provider wants back with the call
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +33,21 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     name: str | None = None
+    images: tuple[Mapping[str, Any], ...] = ()  # OpenAI's `image_url` objects; they follow the text
+    provider_state: Mapping[str, Any] | None = None  # fields that the provider wants back, such as reasoning_details
 
     def to_dict(self) -> dict[str, Any]:
         """The message in OpenAI's chat format."""
         calls = [
             {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            | dict(call.provider_state or {})
             for call in self.tool_calls
         ]
         optional = {"tool_calls": calls, "tool_call_id": self.tool_call_id, "name": self.name}
-        return {"role": self.role, "content": self.content} | {key: value for key, value in optional.items() if value}
+        pictures = [{"type": "image_url", "image_url": image} for image in self.images]
+        content = [{"type": "text", "text": self.content}, *pictures] if pictures else self.content
+        filled = {key: value for key, value in optional.items() if value}
+        return {"role": self.role, "content": content, **filled, **(self.provider_state or {})}
 
 
 @options
@@ -73,6 +80,7 @@ class Origin:
 
     question: str
     index: int  # for a fork, that of the root which it descends from
+    seed: int = field(default=0, compare=False)  # the run's, by which a replay orders its chains
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +184,8 @@ class Chunk:
     spend: Spend | None = None  # of the whole request so far, failed attempts included
     restart: bool = False  # a retry begins here: forget the earlier chunks
     token_ids: Sequence[int] = ()
+    provider_state: Mapping[str, Any] | None = None  # of the whole reply, to go back in its `Message`
+    is_refusal: bool = False  # the provider marked the text as a refusal
     playhead: Playhead | None = field(default=None, compare=False)
 
     @property
@@ -196,7 +206,7 @@ class Chunk:
         )
         if end == length:
             part.finish_reason, part.censored, part.tool_calls = self.finish_reason, self.censored, self.tool_calls
-            part.spend = spend
+            part.spend, part.provider_state, part.is_refusal = spend, self.provider_state, self.is_refusal
         elif spend:
             cost = spend.cost and spend.cost * end / length
             part.spend = Spend(spend.prompt_tokens, spend.generated_tokens * end // length, cost)

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Self
 
 from . import config, runtime
-from .backends import BackendError, InputError
+from .backends import BackendError, InputError, RejectedError
 from .config.settings import Settings
 from .config.sharing import BackendCache, backends_of
 from .records.problem import Problem, Question
@@ -85,15 +85,18 @@ class Orchestrator:
         """As `asolve`, but a fault that concerns only this question is returned in the result's `error`."""
         try:
             return await _climb(question, self.check(), on_event)
-        except (InputError, BackendError) as error:
-            return Result(question if isinstance(question, str) else str(question), error=str(error))
+        except (InputError, BackendError, RejectedError) as error:
+            return Result(question if isinstance(question, str) else str(question), error=str(error), exception=error)
 
     async def asolve_many(self, questions: Iterable[Question], on_event: Callback | None = None) -> list[Result]:
         if isinstance(questions, str):
             raise InputError("solve_many takes a list of questions; for one, use solve")
         self.check()
         attempt = partial(self.attempt, on_event=on_event)
-        return await runtime.arun(runtime.each(attempt, list(questions), self.settings.concurrency))
+        results = await runtime.arun(runtime.each(attempt, list(questions), self.settings.concurrency))
+        if results and all(isinstance(result.exception, RejectedError) for result in results):
+            _unless_failed(results[0])  # then the fault is the set-up's
+        return results
 
     async def aselect(self, question: Question, chains: Sequence[str], on_event: Callback | None = None) -> Result:
         if isinstance(chains, str) or not len(chains) or not all(isinstance(chain, str) for chain in chains):
@@ -135,6 +138,6 @@ def _objects_in(value: Any) -> list[Any]:
 
 
 def _unless_failed(result: Result) -> Result:
-    if result.error:
-        raise BackendError(result.error)
+    if result.exception:
+        raise result.exception
     return result

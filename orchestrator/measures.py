@@ -14,6 +14,8 @@ from .records.problem import Problem
 class Calls(Protocol):
     """What a measure may ask of the evaluator and the reward model. Each call is checked and counted."""
 
+    seed: int  # the run's
+
     async def score(self, request: ScoreRequest) -> Chunk:
         """The evaluator's log-probs of a text."""
 
@@ -46,7 +48,9 @@ class AnswerConfidence:
         thinking, visible = split_thinking(chain.text)
         reasoning = f"{thinking}\n\n{visible}" if self.show_thinking else visible
         prompt = Message("user", fill(self.template, question=problem.text, reasoning=reasoning.strip()))
-        scored = await calls.score(ScoreRequest((prompt,), chain.answer_span, origin=Origin(problem.text, chain.root)))
+        scored = await calls.score(
+            ScoreRequest((prompt,), chain.answer_span, origin=Origin(problem.text, chain.root, calls.seed))
+        )
         chain.censored += scored.censored
         chain.scores["answer_logprob"] = min(math.fsum(scored.logprobs), 0.0)
         return chain.scores["answer_logprob"]
@@ -75,7 +79,9 @@ class StepScores:
     async def take(self, problem: Problem, calls: Calls) -> list[float]:
         chain = self.candidate
         steps = tuple(chain.steps) or (chain.answer_span,)
-        chain.step_scores = await calls.score_steps(StepRequest(problem.text, steps, Origin(problem.text, chain.root)))
+        chain.step_scores = await calls.score_steps(
+            StepRequest(problem.text, steps, Origin(problem.text, chain.root, calls.seed))
+        )
         return chain.step_scores
 
 

@@ -20,7 +20,7 @@ class HF(HFOptions):
     @property
     def capabilities(self) -> set[Capability]:
         require_extra("hf", "torch", "transformers", "psutil")
-        return set(Capability) - {Capability.STEPS, Capability.RESPONSE_FORMAT, Capability.PRICE}
+        return set(Capability) - {Capability.STEPS, Capability.IMAGES, Capability.RESPONSE_FORMAT, Capability.PRICE}
 
     @cached_property
     def engine(self) -> Engine:

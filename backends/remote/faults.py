@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from ..errors import BackendError, ConfigError, ContextError, OrchestratorError
+from ..errors import BackendError, ConfigError, ContextError, FilteredError, OrchestratorError, RejectedError
 
 _LONGEST_QUOTE = 400
 _SHORTEST_KEY = 8
@@ -44,8 +44,8 @@ def classify(status: int, said: str, name: str, headers: Mapping[str, str] | Non
     if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
         return TransientError(message, _retry_after(headers or {}))
     if _REFUSED_TEXT.search(said):
-        return BackendError(message)
-    return ConfigError(message)
+        return FilteredError(message)
+    return RejectedError(message) if status in (400, 422) else ConfigError(message)
 
 
 def redact(text: str, *keys: str | None) -> str:

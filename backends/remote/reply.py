@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..errors import BackendError, OrchestratorError
+from ..errors import BackendError, FilteredError, OrchestratorError
 from ..thinking import THINK_CLOSE, THINK_OPEN
 from ..types import Chunk, FinishReason, Request, Spend, ToolCall
 from .faults import TransientError
@@ -64,7 +64,7 @@ class Reply:
     def finish(self) -> Chunk:
         """The last chunk, once the server has nothing more to send."""
         if self._ending == "content_filter":
-            raise BackendError(f"{self._name} stopped the reply with its content filter")
+            raise FilteredError(f"{self._name} stopped the reply with its content filter")
         if self._ending not in _ENDINGS:
             raise TransientError(f"the reply of {self._name} ended with {self._ending or 'no finish reason'}")
         chunk = Chunk(THINK_CLOSE if self._is_thinking and self._calls else "", finish_reason=_ENDINGS[self._ending])

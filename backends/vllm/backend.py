@@ -24,7 +24,13 @@ class VLLM(VLLMOptions):
     def capabilities(self) -> set[Capability]:
         """Not REPRODUCE: on a GPU, what a seed gives depends on what else is in the batch."""
         require_extra("vllm", "vllm")
-        return set(Capability) - {Capability.STEPS, Capability.CERTAINTIES, Capability.PRICE, Capability.REPRODUCE}
+        return set(Capability) - {
+            Capability.STEPS,
+            Capability.IMAGES,
+            Capability.CERTAINTIES,
+            Capability.PRICE,
+            Capability.REPRODUCE,
+        }
 
     @cached_property
     def engine(self) -> Engine:

@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from string import ascii_uppercase
@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from ..answers import AnswerKind, ChoiceAnswer, MathAnswer
 from ..answers.statements import UnclosedBoxError, last_boxes
-from ..backends import Count, InputError, Name, options
+from ..backends import Count, InputError, Message, Name, options
 from .files import File
 from .hub import hub_records
 from .record import Record, as_text
@@ -38,6 +38,8 @@ class Example:
     question: str
     gold: str | None
     num_options: int = 0  # of a multiple-choice question
+    messages: tuple[Message, ...] = ()  # where it is a conversation, of which `question` is the transcript
+    columns: Mapping[str, str] = field(default_factory=dict)  # the row's other short cells, such as its subject
 
 
 @options

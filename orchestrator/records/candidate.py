@@ -1,11 +1,22 @@
 """One chain, as it grows and once it has ended."""
 
+from collections.abc import Mapping
 from contextlib import aclosing
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from ..backends import Chunk, FinishReason, Generator, Request, Spend, ToolCall, split_thinking, stream_chain
+from ..backends import (
+    BackendError,
+    Chunk,
+    FinishReason,
+    Generator,
+    Request,
+    Spend,
+    ToolCall,
+    split_thinking,
+    stream_chain,
+)
 from ..steps import split_steps
 from .lineage import Lineage, Turn
 
@@ -30,6 +41,9 @@ class Candidate:
     token_certainties: list[float] = field(default_factory=list, repr=False)
     token_ids: list[int] = field(default_factory=list, repr=False)
     step_ends: list[int] = field(default_factory=list, repr=False)  # in `text`, of segments that ended at a stop string
+    provider_state: Mapping[str, Any] | None = field(default=None, repr=False)
+    is_refusal: bool = field(default=False, repr=False)
+    exception: BackendError | None = field(default=None, repr=False)  # behind `error`
     lineage: Lineage = field(default=Lineage(()), repr=False)
     _parts: list[str] = field(default_factory=list, repr=False)
     _spend: Spend | None = field(default=None, repr=False)
@@ -128,6 +142,8 @@ class Candidate:
         self.token_certainties += chunk.certainties
         self.token_logprobs += chunk.logprobs
         self.token_ids += chunk.token_ids
+        self.provider_state = chunk.provider_state or self.provider_state
+        self.is_refusal |= chunk.is_refusal
         self._spend = chunk.spend or self._spend
         # Pruning needs a sum that never rises and is the same however tokens were chunked, which `sum` is not.
         total = self.logprob
@@ -150,6 +166,8 @@ class Candidate:
             self.tool_calls,
             self.spend,
             token_ids=self.token_ids,
+            provider_state=self.provider_state,
+            is_refusal=self.is_refusal,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -163,7 +181,7 @@ class Candidate:
         if self.lineage.parent is not None:
             shown |= {"parent": self.lineage.parent, "kept_tokens": self.num_kept}
         optional = {
-            "tool_calls": [asdict(call) for call in self.tool_calls],
+            "tool_calls": [{"name": c.name, "arguments": c.arguments, "id": c.id} for c in self.tool_calls],
             "step_scores": self.step_scores,
             "censored": self.censored,
             "error": self.error,

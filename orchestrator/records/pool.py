@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..backends import BackendError
 from .candidate import Candidate
 from .fork import Fork
 from .problem import Problem
@@ -59,9 +60,9 @@ class Pool:
         self._ordered.insert(place, candidate)
         self._must_recount |= place < self.num_counted
 
-    def disqualify(self, candidate: Candidate, error: str) -> None:
+    def disqualify(self, candidate: Candidate, error: BackendError) -> None:
         """Take a chain out of the contest as failed, and any vote of its with it."""
-        candidate.finish_reason, candidate.error = "error", error
+        candidate.finish_reason, candidate.error, candidate.exception = "error", str(error), error
         self._must_recount = True
 
     async def count_votes(self, matches: Matches) -> None:

@@ -19,6 +19,7 @@ class Problem:
     tool_choice: str | Mapping[str, Any] | None = None
     response_format: Mapping[str, Any] | None = None
     parallel_tool_calls: bool = True  # false keeps only each chain's first call
+    prefill: str = ""  # the start of the reply, which every chain continues and none repeats
 
     @classmethod
     def of(cls, question: "Question") -> "Problem":

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..backends import Spend
+from ..backends import OrchestratorError, Spend
 from .candidate import Candidate
 from .trace import Event
 
@@ -55,6 +55,7 @@ class Result:
     proxy: bool = False  # the reasoning log-probs are the evaluator's, not the generator's
     tier: int = 0  # which generator of an escalation wrote the candidates
     error: str | None = None
+    exception: OrchestratorError | None = field(default=None, repr=False)  # behind `error`
 
     @property
     def winner(self) -> Candidate | None:

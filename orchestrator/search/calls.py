@@ -28,7 +28,7 @@ _TOKENS_AFTER_PREFIX = 6
 
 class CountedCalls:
     def __init__(self, roles: Roles) -> None:
-        self.roles = roles
+        self.roles, self.seed = roles, roles.settings.seed
         self.usage = Usage()
 
     async def score(self, request: ScoreRequest, role: str = "evaluator") -> Chunk:

@@ -48,8 +48,14 @@ class Chains:
         self.kind = expected_kind(problem, self.settings.answer, self.enforces_format)
         self.prompt = problem.prompt(self.kind.instruction)
         self.statistics = not _STATISTICS.keys().isdisjoint(self.needs.generator)
-        if problem.tools and given is None:
-            self._require(Capability.TOOLS)
+        asked = {
+            Capability.TOOLS: problem.tools,
+            Capability.PREFIX: problem.prefill,
+            Capability.IMAGES: any(message.images for message in problem.messages),
+        }
+        for capability, is_asked in asked.items():
+            if is_asked and given is None:
+                self._require(capability)
 
     def start(self, fork: Fork, index: int) -> Candidate:
         if fork.parent or fork.insert:
@@ -70,7 +76,7 @@ class Chains:
                 self._check_complete(candidate)
                 self._read_answer(candidate)
         except BackendError as error:
-            finish_reason, candidate.error = "error", str(error)
+            finish_reason, candidate.error, candidate.exception = "error", str(error), error
         finally:
             self.playback.note_ended(candidate)
         self.end(candidate, finish_reason)
@@ -126,10 +132,11 @@ class Chains:
             self.prompt,
             sampling,
             candidate.lineage.seed,
-            Origin(self.problem.text, candidate.root),
+            Origin(self.problem.text, candidate.root, self.settings.seed),
             logprobs=streamed and bool(self.needs.generator),
             logprobs_if_any=self.needs.logprobs_if_any,
             statistics=streamed and self.statistics,
+            prefix=self.problem.prefill,
             tools=self.problem.tools,
             tool_choice=self.problem.tool_choice,
             response_format=self.problem.response_format if self.enforces_format else None,

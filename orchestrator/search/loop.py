@@ -107,7 +107,7 @@ class Search:
         except BackendError as error:
             if candidate is None:
                 raise
-            self.pool.disqualify(candidate, str(error))
+            self.pool.disqualify(candidate, error)
         finally:
             self.pool.pending.discard(measure)
         self.trace.add("score", candidate.index if candidate else None, type(measure).__name__)
@@ -168,7 +168,7 @@ class Search:
 
     def _result(self, decision: Decision) -> Result:
         pool, winner = self.pool, decision.winner
-        errors = [candidate.error for candidate in pool.candidates if candidate.error]
+        failure = None if winner else next(filter(None, (chain.exception for chain in pool.candidates)), None)
         selected = winner.index if winner else None
         reason = decision.reason if winner else pool.why_no_winner
         if self.limit:
@@ -184,5 +184,6 @@ class Search:
             self.trace.events,
             self.limit,
             proxy=self.roles.rescorer == "evaluator",
-            error=errors[0] if errors and winner is None else None,
+            error=str(failure) if failure else None,
+            exception=failure,
         )

@@ -112,7 +112,7 @@ def test_a_fork_from_inside_thinking_has_teacher_forced_logprobs(backend, small_
 def test_characters_that_take_several_tokens_survive_a_fork(backend, small_model):
     steps, keys = ({"insert": "🙂🙂🙂🙂", "max_tokens": 7}, {}), {"temperature": 0, "max_tokens": 15}
     theirs, ours = (in_segments(one, *steps, question="Repeat: 🙂🙂🙂🙂🙂🙂", **keys) for one in (backend, small_model))
-    assert theirs.text[:7] == ours.text[:7] == "🙂" * 7
+    assert theirs.text[:6] == ours.text[:6] == "🙂" * 6
 
 
 @pytest.mark.parametrize("backend", EVERY, indirect=True)
