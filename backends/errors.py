@@ -31,6 +31,10 @@ class RejectedError(ConfigError):
     """A server refused one request as invalid. The fault may be the set-up's, or only this question's."""
 
 
+class NoLogprobsError(ConfigError):
+    """A call has shown that a model gives no sound log-probs for such a request."""
+
+
 class FilteredError(BackendError):
     """A provider's content filter refused a prompt, or stopped a reply."""
 

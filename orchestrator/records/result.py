@@ -87,5 +87,5 @@ class Result:
             **{name: getattr(self, name) for name in names},
             "usage": self.usage.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates],
-            "trace": [[event.kind, event.index, event.detail, round(event.seconds, 3)] for event in self.trace],
+            "trace": [event.to_dict() for event in self.trace],
         }

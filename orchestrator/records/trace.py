@@ -14,6 +14,9 @@ class Event:
     detail: str
     seconds: float  # since work on the question began
 
+    def to_dict(self) -> dict[str, object]:
+        return {"kind": self.kind, "index": self.index, "detail": self.detail, "seconds": round(self.seconds, 3)}
+
 
 Callback = Callable[[Event], None]
 

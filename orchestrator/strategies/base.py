@@ -23,6 +23,7 @@ class Needs:
     greedy: bool = False  # sample at temperature 0
     proxy: bool = False  # the evaluator teacher-forces each chain, in place of the generator's log-probs
     confidence: bool = False  # decisions say how sure they are, so a question can be escalated
+    whole_replies: bool = False  # it judges replies itself, so it also decides among free text and tool calls
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .base import Decision, Needs, Plan
 class UniversalSelfConsistency:
     template: str = prompts.CONSENSUS
 
-    needs = Needs(evaluator=[Capability.JUDGE])
+    needs = Needs(evaluator=[Capability.JUDGE], whole_replies=True)
 
     def __post_init__(self) -> None:
         prompts.check_template(self.template, "question", "responses")
