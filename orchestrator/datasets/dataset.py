@@ -41,6 +41,11 @@ class Example:
     messages: tuple[Message, ...] = ()  # where it is a conversation, of which `question` is the transcript
     columns: Mapping[str, str] = field(default_factory=dict)  # the row's other short cells, such as its subject
 
+    @property
+    def asked(self) -> str | tuple[Message, ...]:
+        """What the model is asked, as `solve` takes it."""
+        return self.messages or self.question
+
 
 @options
 class Dataset:
@@ -75,6 +80,11 @@ class Dataset:
         """How its answers are asked for and graded."""
         most = max(example.num_options for example in self.examples)
         return ChoiceAnswer(ascii_uppercase[:most]) if most else MathAnswer()
+
+    @property
+    def columns_used(self) -> Mapping[str, Sequence[str]]:
+        """The columns taken for each of `question`, `options`, `gold` and `id`, and those `not used`, where any are."""
+        return {}
 
     @cached_property
     def examples(self) -> Sequence[Example]:
