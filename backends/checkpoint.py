@@ -1,9 +1,17 @@
-"""What the backends that load weights have in common."""
+"""What the backends that load weights have in common. Nothing here loads any."""
 
+import json
+import sys
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from .errors import ConfigError, one_line
 
 DType = Literal["auto", "float32", "bfloat16", "float16"]
+
+_ACCELERATOR_FILES = ("nvidia*", "nvhost*", "kfd", "dxg", "dri", "accel*", "davinci*")  # in Linux's /dev
 
 
 class Checkpoint:
@@ -14,3 +22,47 @@ class Checkpoint:
     @property
     def source(self) -> str:
         return str(Path(self.model).expanduser()) if self.model.startswith("~") else self.model
+
+
+def read_settings(source: str, revision: str | None, name: str) -> dict[str, Any]:
+    """One JSON file of a model's folder or hub repository. Empty if it cannot be had; loading the model says why."""
+    path = Path(source, name)
+    try:
+        if not path.parent.is_dir():
+            from huggingface_hub import hf_hub_download
+
+            path = Path(hf_hub_download(source, name, revision=revision))
+        content = path.read_bytes()
+    except (OSError, ValueError, ImportError):
+        return {}
+    try:
+        return dict(json.loads(content))
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"{path} is not a JSON object: {one_line(error)}") from error
+
+
+def base_of(source: str, revision: str | None) -> tuple[str, str | None]:
+    """The model, and its revision, that holds the config and weights: for a PEFT adapter its base, else itself."""
+    if read_settings(source, revision, "config.json"):
+        return source, revision
+    adapter = read_settings(source, revision, "adapter_config.json")
+    base = adapter.get("base_model_name_or_path")
+    return (base, adapter.get("revision")) if base else (source, revision)
+
+
+def stored_precision(source: str, revision: str | None) -> str:
+    """The dtype that a checkpoint's config names, which a multimodal one may do only for its language model."""
+    config = read_settings(*base_of(source, revision), "config.json")
+    named = (part.get(key) for part in (config, config.get("text_config") or {}) for key in ("dtype", "torch_dtype"))
+    return str(next(filter(None, named), "float32"))
+
+
+@cache
+def has_accelerator() -> bool:
+    """Whether torch can use a GPU or the like. It takes seconds to import, so it is asked only where one may be."""
+    is_ruled_out = sys.platform == "linux" and not any(any(Path("/dev").glob(name)) for name in _ACCELERATOR_FILES)
+    if is_ruled_out or not find_spec("torch"):
+        return False
+    import torch
+
+    return torch.accelerator.current_accelerator(check_available=True) is not None

@@ -19,11 +19,14 @@ from .sequences import ChainSeq, Reading, ScoreSeq
 class HF(HFOptions):
     @property
     def capabilities(self) -> set[Capability]:
-        require_extra("hf", "torch", "transformers", "psutil")
         return set(Capability) - {Capability.STEPS, Capability.IMAGES, Capability.RESPONSE_FORMAT, Capability.PRICE}
+
+    def require_installed(self) -> None:
+        require_extra("hf", "torch", "transformers", "psutil")
 
     @cached_property
     def engine(self) -> Engine:
+        self.require_installed()
         return Engine(self)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:

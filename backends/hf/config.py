@@ -1,6 +1,6 @@
 """The config keys of the `hf` backend."""
 
-from ..checkpoint import Checkpoint, DType
+from ..checkpoint import Checkpoint, DType, has_accelerator, stored_precision
 from ..options import Count, Name, Positive, options
 
 
@@ -14,3 +14,12 @@ class HFOptions(Checkpoint):
     chat_template: str | None = None
     batch_size: Count | None = None  # chains advanced per step
     cache_gb: Positive | None = None  # memory for keys and values
+
+    @property
+    def precision(self) -> str:
+        """The dtype in which the model runs on this machine. No weights are loaded to find it."""
+        if self.dtype != "auto":
+            return self.dtype
+        if self.device.partition(":")[0] == "cpu" or (self.device == "auto" and not has_accelerator()):
+            return "float32"
+        return stored_precision(self.source, self.revision)

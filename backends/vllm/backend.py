@@ -23,7 +23,6 @@ class VLLM(VLLMOptions):
     @property
     def capabilities(self) -> set[Capability]:
         """Not REPRODUCE: on a GPU, what a seed gives depends on what else is in the batch."""
-        require_extra("vllm", "vllm")
         return set(Capability) - {
             Capability.STEPS,
             Capability.IMAGES,
@@ -32,8 +31,12 @@ class VLLM(VLLMOptions):
             Capability.REPRODUCE,
         }
 
+    def require_installed(self) -> None:
+        require_extra("vllm", "vllm")
+
     @cached_property
     def engine(self) -> Engine:
+        self.require_installed()
         return Engine(self)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..checkpoint import Checkpoint, DType
+from ..checkpoint import Checkpoint, DType, has_accelerator, stored_precision
 from ..options import Name, Share, options
 
 _SPLITS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
@@ -37,6 +37,15 @@ class VLLMOptions(Checkpoint):
             raise ValueError(f"engine_args.{name} cannot be passed through{instead}")
 
     @property
+    def precision(self) -> str:
+        """The dtype in which the model runs on this machine. For `auto`, vLLM takes 16 bits even on a CPU."""
+        if self.dtype != "auto":
+            return self.dtype
+        if stored_precision(self.source, self.revision) == "float16" or (has_accelerator() and _lacks_bfloat16()):
+            return "float16"
+        return "bfloat16"
+
+    @property
     def gpus(self) -> Sequence[int]:
         return self.devices or range(math.prod(self.engine_args.get(name, 1) for name in _SPLITS))
 
@@ -47,3 +56,10 @@ class VLLMOptions(Checkpoint):
             return {}
         is_split = not self.engine_args.keys().isdisjoint(_SPLITS)
         return {"device_ids": list(self.devices)} | ({} if is_split else {"tensor_parallel_size": len(self.devices)})
+
+
+def _lacks_bfloat16() -> bool:
+    """NVIDIA's GPUs before Ampere do."""
+    import torch
+
+    return torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 0)
