@@ -7,6 +7,7 @@ from .kind import Answer, AnswerKind, read_answer
 from .label import LabelAnswer
 from .matching import amatches
 from .maths import MathAnswer, answers_match, extract_answer
+from .model_answer import ModelAnswer
 from .text import TextAnswer
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "JsonAnswer",
     "LabelAnswer",
     "MathAnswer",
+    "ModelAnswer",
     "TextAnswer",
     "amatches",
     "answers_match",

@@ -31,26 +31,13 @@ class JsonAnswer:
 
             object.__setattr__(self, "schema", load_schema(self.schema))
         _ = self._is_valid  # A bad schema is refused now, before any chain is paid for.
-        schema = json.dumps(self.schema, ensure_ascii=False)
-        clause = f" that follows this schema:\n{schema}" if self.schema else "."
-        object.__setattr__(self, "instruction", self.instruction.replace("{schema}", clause))
+        object.__setattr__(self, "instruction", with_schema(self.instruction, self.schema))
 
     def extract(self, text: str) -> Answer | None:
-        if answer := self._read(text):
-            return answer
-        for span in reversed(_containers(text)):
-            if span is None:
-                return None
-            if answer := self._read(span):
-                return answer
-        blocks = _FENCE.split(text)[1:-1:2]
-        return (blocks and self._read(blocks[-1])) or last_marked(text, lambda line: self._read(line.strip("`*.")))
+        return find_json(text, lambda _, value: self._is_valid(value))
 
     def matches(self, gold: str, answer: str) -> bool:
-        try:
-            return bool(_comparable(gold) == _comparable(answer))
-        except _INVALID:
-            return gold == answer
+        return same_json(gold, answer)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"schema": self.schema, "instruction": self.instruction}
@@ -63,15 +50,41 @@ class JsonAnswer:
 
         return compile_schema(self.schema)
 
-    def _read(self, text: str) -> Answer | None:
-        span = text.strip()
+
+def with_schema(instruction: str, schema: object) -> str:
+    """Fill in an instruction's `{schema}`."""
+    clause = f" that follows this schema:\n{json.dumps(schema, ensure_ascii=False)}" if schema else "."
+    return instruction.replace("{schema}", clause)
+
+
+def find_json(text: str, accepts: Callable[[str, Any], bool]) -> Answer | None:
+    """The reply's last JSON value that `accepts`, given its text and its value, takes."""
+
+    def read(piece: str) -> Answer | None:
+        span = piece.strip()
         try:
-            if not self._is_valid(json.loads(span, parse_constant=_refuse)):
-                return None
+            is_accepted = accepts(span, json.loads(span, parse_constant=_refuse))
         except _INVALID:
             return None
         # The text is kept, on one line: writing the parsed value out would round its numbers.
-        return Answer(_one_line(span), span)
+        return Answer(_one_line(span), span) if is_accepted else None
+
+    if answer := read(text):
+        return answer
+    for span in reversed(_containers(text)):
+        if span is None:
+            return None
+        if answer := read(span):
+            return answer
+    blocks = _FENCE.split(text)[1:-1:2]
+    return (blocks and read(blocks[-1])) or last_marked(text, lambda line: read(line.strip("`*.")))
+
+
+def same_json(gold: str, answer: str) -> bool:
+    try:
+        return bool(_comparable(gold) == _comparable(answer))
+    except _INVALID:
+        return gold == answer
 
 
 def _containers(text: str) -> list[str | None]:

@@ -7,10 +7,11 @@ from .json_answer import JsonAnswer
 from .kind import AnswerKind
 from .label import LabelAnswer
 from .maths import MathAnswer
+from .model_answer import ModelAnswer
 from .text import TextAnswer
 from .tool_call import ToolCallAnswer
 
-_NEVER_BLOCK = (ChoiceAnswer, JsonAnswer, LabelAnswer, TextAnswer)
+_NEVER_BLOCK = (ChoiceAnswer, JsonAnswer, LabelAnswer, ModelAnswer, TextAnswer)
 
 
 async def amatches(kind: AnswerKind, gold: str, answer: str) -> bool:
