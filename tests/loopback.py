@@ -56,7 +56,11 @@ def flaky(script, share=0.2, seed=0):
 
 
 class Loopback:
-    def __init__(self, script=lambda body: "The answer is \\boxed{4}", owned_by="loopback", record=True, port=0):
+    def __init__(
+        self, script=lambda body: "The answer is \\boxed{4}", owned_by="loopback", record=True, port=0, root=MODEL
+    ):
+        """`root` says in the listing which weights are served, as vLLM does; None leaves that out."""
+        self.root, self.pages = root, {}  # `pages` has the JSON for a GET of any other path
         self.script, self.owned_by, self.record, self.port = script, owned_by, record, port
         self.requests, self.headers = [], []  # of each POST, if `record`
         self.count = self.active = self.peak = self.hangups = self.tokens_sent = 0
@@ -94,14 +98,16 @@ class Loopback:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes([web.get("/v1/models", self._models), web.post("/{path:.*}", self._handle)])
+        app.add_routes([web.get("/{path:.*}", self._get), web.post("/{path:.*}", self._handle)])
         self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
-    async def _models(self, request):
-        return web.json_response({"object": "list", "data": [{"id": MODEL, "owned_by": self.owned_by}]})
+    async def _get(self, request):
+        model = {"id": MODEL, "owned_by": self.owned_by, "root": self.root, "created": time.time_ns()}
+        page = ({"/v1/models": {"object": "list", "data": [model]}} | self.pages).get(request.path)
+        return web.json_response(page or {"error": "not found"}, status=200 if page else 404)
 
     async def _handle(self, request):
         body = await request.json()

@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 from ..errors import BackendError, ConfigError, ContextError, OrchestratorError
 from ..protocols import Capability, capabilities
-from ..types import Chunk, Request
+from ..types import Chunk, Message, Request, Sampling
 from .faults import classify, redact
+from .identity import replied_identity
 from .policy import Policy
 from .prices import Price, table_entry
 from .reply import CHARACTERS_PER_TOKEN, Event, Reply
@@ -21,6 +22,7 @@ from .servers import ServerProfile
 
 Body = dict[str, Any]
 _TOKENS_PER_TURN = 4
+_GREETING = Request((Message("user", "Say hi."),), Sampling(1.0, max_tokens=16))
 _LIMIT_FIELDS = {"max_tokens", "max_completion_tokens"}
 _NO_ROOM_FOR_LIMIT = re.compile(r"max_(completion_|new_)?tokens|output tokens|(in|for) the (completion|output)")
 _ABOUT_LOGPROBS = re.compile(r"log[ _-]?prob|requested parameters", re.IGNORECASE)
@@ -109,6 +111,23 @@ class Remote(Policy, ABC):
             yield read(events[0])
 
         return await self.caller.call(attempt, most_tokens)
+
+    async def served_identity(self) -> str | None:
+        """What tells today's model from another of its name, by one short reply. None if nothing does."""
+        events: list[Event] = []
+
+        async def attempt() -> AsyncGenerator[Chunk, None]:
+            events[:] = [event async for batch in self.send(body) for event in batch if isinstance(event, dict)]
+            yield Chunk(finish_reason="stop")
+
+        body = {name: value for name, value in (await self.request_body(_GREETING)).items() if name not in self.omit}
+        await self.caller.call(attempt, 2 * _GREETING.sampling.max_tokens)
+        return replied_identity(self.listing[1], events, is_provider=self.is_provider)
+
+    @property
+    def is_provider(self) -> bool:
+        """Whether the model is at a provider's own address, where nobody else can put one."""
+        return not self.base_url
 
     def fault(self, status: int, said: str, headers: Any = None) -> OrchestratorError:
         error = classify(status, redact(said, self.key), self.name, headers)

@@ -18,6 +18,7 @@ from ...protocols import Capability
 from ...types import Chunk, Request, ScoreRequest
 from ..base import Body, Remote
 from ..bodies import chat_body, fit_to_openai, merged, reasoning_of, users_fields
+from ..identity import listed_identity
 from ..policy import check_address, read_key
 from ..reply import Event
 from ..servers import SERVERS, ServerName, ServerProfile
@@ -132,6 +133,18 @@ class OpenAI(Remote):
     async def score(self, request: ScoreRequest) -> Chunk:
         body, read = Echo(await self._learned.chat.get(self._load_chat), self.name, self.tariff).prepare(request)
         return await self.fetch({"model": self.model, **body}, read, len(body["prompt"]) + 1)
+
+    async def served_identity(self) -> str | None:
+        """From the server's listing where that tells. It is asked afresh, since the server may have been restarted."""
+        self._learned.listing = None
+        listing, server = await self._listing(), self.kind or await self._ask_kind()
+        engine = next(name for name, profile in SERVERS.items() if profile is server)
+        listed = await listed_identity(self.model, listing, engine, self._transport.get)
+        return listed or await Remote.served_identity(self)
+
+    @property
+    def is_provider(self) -> bool:
+        return bool(self.kind and self.kind.key_env and _same_origin(self.kind.address, self.address))
 
     async def aclose(self) -> None:
         if transport := self.__dict__.pop("_transport", None):

@@ -89,6 +89,12 @@ class Transport:
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
             return []
 
+    async def get(self, path: str) -> Event:
+        with suppress(aiohttp.ClientError, ValueError, TypeError):
+            async with self._session.get(self._urls["models"].join(URL(path)), allow_redirects=False) as response:
+                return dict(json.loads(await response.read()))
+        return {}
+
     async def aclose(self) -> None:
         self._closer.detach()
         await self._session.close()
