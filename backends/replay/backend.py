@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable
 from functools import cached_property, lru_cache
+from hashlib import blake2b
 
 from ..errors import ConfigError, InputError
 from ..options import Name, options
@@ -57,7 +58,15 @@ class Replay:
         chains = self._find(origin.question).candidates
         if origin.index >= len(chains):
             raise InputError(f"{self.path} has only {len(chains)} chains for this question; set k={len(chains)}")
-        return chains[origin.index]
+        return chains[_order(len(chains), origin)[origin.index]]
 
     def _missing(self, name: str, origin: Origin | None) -> InputError:
         return InputError(f"{self.path} has no {name} for chain {origin and origin.index} of this question")
+
+
+def _order(count: int, origin: Origin) -> list[int]:
+    """The file's order for seed 0; for any other seed, a shuffle that is this question's own."""
+    if origin.seed == 0:
+        return list(range(count))
+    salt = f"{origin.seed} {origin.question}".encode()
+    return sorted(range(count), key=lambda index: blake2b(b"%d %b" % (index, salt), digest_size=8).digest())

@@ -54,6 +54,22 @@ def test_recorded_step_scores_rerank(tmp_path):
     assert result.selected == lowest.index(max(lowest))
 
 
+def test_other_seeds_draw_other_chains_with_their_own_scores(tmp_path):
+    orchestrator = replaying(tmp_path, "\n".join(LINES), prune=False)
+
+    def order(number, seed, k=8):
+        recorded = PROBLEMS[number]["candidates"]
+        chains = orchestrator.replace(seed=seed, k=k).solve(QUESTIONS[number]).candidates
+        found = [[chain["token_logprobs"] for chain in recorded].index(c.token_logprobs) for c in chains]
+        assert [c.scores["answer_logprob"] for c in chains] == [recorded[at]["answer_logprob"] for at in found]
+        return found
+
+    orders = [order(0, 0), order(0, 1), order(0, 2), order(1, 1)]
+    assert [sorted(found) for found in orders] == [orders[0]] * 4
+    assert len(set(map(tuple, orders))) == 4
+    assert order(0, 1, k=3) == orders[1][:3]
+
+
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     content = "\ufeff" + "\r\n\r\n".join([*LINES[:2], LINES[0]]) + "\r\n"
     results = replaying(tmp_path, content).solve_many(QUESTIONS[:2])
