@@ -15,6 +15,7 @@ _COMMANDS = {
     "solve": "answer one question",
     "run": "run a dataset, or with -m a sweep",
     "report": "compare every run under the given folders",
+    "processbench": "score a reward model on ProcessBench, by its F1",
     "train": "train a generator with PROGRS, or fit a reward model",
     "serve": "serve an OpenAI-compatible endpoint",
 }
@@ -58,7 +59,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     commands["run"].add_argument("--dry-run", action="store_true", help="print the plan and the most it can cost")
     commands["report"].add_argument("folders", nargs="+", metavar="DIR")
     commands["report"].add_argument("-o", "--output", metavar="DIR", help="where to write the report")
-    for name in ("solve", "run", "train", "serve"):
+    commands["report"].add_argument(
+        "--by", action="append", default=[], metavar="COLUMN", help="break accuracy down by this column; may be repeated"
+    )
+    commands["processbench"].add_argument("--json", action="store_true", help="print the scores as JSON and nothing else")
+    for name in ("solve", "run", "train", "serve", "processbench"):
         commands[name].epilog = None if name == "train" else _EXAMPLES
         commands[name].add_argument("overrides", nargs="*", default=[], metavar="key=value")
         commands[name].add_argument("--config-dir", metavar="DIR", help="a folder with your own YAML files")

@@ -68,6 +68,8 @@ class Composer:
     def tree(self, overrides: Sequence[tuple[str, str]], values: dict[str, Any]) -> dict[str, Any]:
         specs = {key: text for key, text in overrides if key in self.groups}
         specs |= {key: value for key, value in values.items() if key in self.groups and value is not None}
+        if isinstance(listed := specs.get("generator"), str) and listed.startswith("["):
+            specs["generator"] = read_value("generator", listed, list[str])
         choices = {group: name for group, spec in specs.items() if (name := _name_in(spec))}
         config = self._compose(choices)
         for group in choices:
@@ -88,6 +90,12 @@ class Composer:
                 tree[key] = value
         if isinstance(evaluator := tree.get("evaluator"), dict) and TARGET not in evaluator:
             tree["evaluator"] = {TARGET: "orchestrator.backends.HF", **evaluator} if evaluator else None
+        if isinstance(ensemble := specs.get("generator"), list | tuple):
+            if own_keys := [key for key, _ in overrides if key.startswith("generator.")]:
+                raise ConfigError(f"{own_keys[0]} does not say which of the generators; give each its keys in a YAML file")
+            tree["generator"] = list(ensemble)
+        if isinstance(tree.get("generator"), list):
+            tree["generator"] = [self._generator(spec) for spec in tree["generator"]]
         if stronger := tree.get("escalate"):
             tree["escalate"] = [
                 self._generator(spec) for spec in ([stronger] if isinstance(stronger, str) else stronger)

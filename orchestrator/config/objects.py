@@ -65,6 +65,8 @@ def describe(value: Any) -> Any:
         return value
     if isinstance(value, PurePath):
         return str(value)
+    if isinstance(value, type):
+        return public_name(value)
     shown = {f.name: getattr(value, f.name) for f in fields(value) if f.init and f.repr} if is_dataclass(value) else {}
     return {TARGET: public_name(type(value)), **describe(shown)}
 
