@@ -60,9 +60,15 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     commands["report"].add_argument("folders", nargs="+", metavar="DIR")
     commands["report"].add_argument("-o", "--output", metavar="DIR", help="where to write the report")
     commands["report"].add_argument(
-        "--by", action="append", default=[], metavar="COLUMN", help="break accuracy down by this column; may be repeated"
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="break accuracy down by this column; may be repeated",
     )
-    commands["processbench"].add_argument("--json", action="store_true", help="print the scores as JSON and nothing else")
+    commands["processbench"].add_argument(
+        "--json", action="store_true", help="print the scores as JSON and nothing else"
+    )
     for name in ("solve", "run", "train", "serve", "processbench"):
         commands[name].epilog = None if name == "train" else _EXAMPLES
         commands[name].add_argument("overrides", nargs="*", default=[], metavar="key=value")

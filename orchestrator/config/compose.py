@@ -92,7 +92,9 @@ class Composer:
             tree["evaluator"] = {TARGET: "orchestrator.backends.HF", **evaluator} if evaluator else None
         if isinstance(ensemble := specs.get("generator"), list | tuple):
             if own_keys := [key for key, _ in overrides if key.startswith("generator.")]:
-                raise ConfigError(f"{own_keys[0]} does not say which of the generators; give each its keys in a YAML file")
+                raise ConfigError(
+                    f"{own_keys[0]} does not say which of the generators; give each its keys in a YAML file"
+                )
             tree["generator"] = list(ensemble)
         if isinstance(tree.get("generator"), list):
             tree["generator"] = [self._generator(spec) for spec in tree["generator"]]

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from .objects import OURS, TARGET, describe
+from .secrets import without_secrets
 
-COMMAND_KEYS = frozenset({"output", "store", "executor", "cap", "concurrency", "save_every", "report_to"})
+COMMAND_KEYS = frozenset({"output", "store", "executor", "cap", "concurrency", "save_every", "report_to", "reuse"})
 """Top-level keys that say only where, and how fast, the work is done."""
 OPERATING_KEYS = frozenset(
     {"device", "devices", "batch_size", "batch_tokens", "cache_gb", "memory"}
@@ -30,7 +31,8 @@ def digest(value: Any) -> str:
 
 def run_identity(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a run's recorded config that can change its results."""
-    return {key: identity(value) for key, value in config.items() if key not in COMMAND_KEYS and not is_unset(value)}
+    settings = without_secrets(config).items()
+    return {key: identity(value) for key, value in settings if key not in COMMAND_KEYS and not is_unset(value)}
 
 
 def identity(node: Any) -> Any:

@@ -88,7 +88,7 @@ class Job:
 
     @cached_property
     def _dataset_digest(self) -> str:
-        return digest([(example.id, example.question, example.gold) for example in self.examples])
+        return digest([(example.id, example.question, example.gold, *example.messages) for example in self.examples])
 
 
 def plan(

@@ -20,7 +20,7 @@ class Outcome:
     @classmethod
     def failure(cls, example: Example, error: str) -> "Outcome":
         correct = None if example.gold is None else False
-        row = Result(example.question, error=error).to_row(example.id, example.gold, correct)
+        row = _row(example, Result(example.question, error=error), correct)
         return cls(row | {"paid": asdict(Spend()), "store_saved": asdict(Spend()), "pruned_usage": None}, [])
 
 
@@ -31,19 +31,22 @@ class Solver:
     async def solve(self, example: Example) -> Outcome:
         session = self.stored.session()
         try:
-            result = await self.stored.ask(lambda orchestrator: orchestrator.attempt(example.question), session)
+            result = await self.stored.ask(lambda orchestrator: orchestrator.attempt(example.asked), session)
         except OrchestratorError:
             raise
         except Exception as error:  # of a user's own backend or strategy; one problem must not block the rest
             result = Result(example.question, error=f"{type(error).__name__}: {one_line(error)}")
         verdicts = await self._grade(example, result)
-        row = result.to_row(example.id, example.gold, verdicts[result.answer])
+        row = _row(example, result, verdicts[result.answer])
         for shown, candidate in zip(row["candidates"], result.candidates, strict=True):
             shown["correct"] = verdicts[candidate.answer]
         pruned = await self._simulate_pruning(example, result, session)
         row["paid"], row["store_saved"] = asdict(session.paid), asdict(_beyond(result.usage.total, session.paid))
         row["pruned_usage"] = pruned and pruned.to_dict()
-        return Outcome(row, [Tokens(c.token_logprobs, c.token_texts) for c in result.candidates])
+        tokens = [
+            Tokens(c.token_logprobs, c.token_texts, c.token_confidences, c.token_certainties) for c in result.candidates
+        ]
+        return Outcome(row, tokens)
 
     async def _grade(self, example: Example, result: Result) -> dict[str | None, bool | None]:
         answers = {None, *(candidate.answer for candidate in result.candidates)}
@@ -58,8 +61,15 @@ class Solver:
         if any(candidate.finish_reason in ("pruned", "error") for candidate in result.candidates):
             return None
         pruning = self.stored.view(StoreSession(None, replies=session.replies), prune=True)
-        simulation = await pruning.attempt(example.question)
+        simulation = await pruning.attempt(example.asked)
         return None if simulation.error else simulation.usage
+
+
+def _row(example: Example, result: Result, correct: bool | None) -> Row:
+    row = result.to_row(example.id, example.gold, correct)
+    optional = {"messages": [message.to_dict() for message in example.messages], "num_options": example.num_options}
+    filled = {name: value for name, value in optional.items() if value}
+    return row | {"question": example.question, "columns": dict(example.columns)} | filled
 
 
 def _beyond(needed: Spend, paid: Spend) -> Spend:

@@ -9,6 +9,7 @@ from typing import Any
 from ..config.identity import digest, identity, recorded_config, run_identity
 from ..config.objects import OURS, TARGET
 from ..config.revisions import revisions
+from ..config.secrets import without_secrets
 from ..config.settings import Settings
 from .format1 import format1_identity, format1_scope
 
@@ -31,6 +32,12 @@ class Provenance:
 
     @cached_property
     def config(self) -> dict[str, Any]:
+        """As it may be saved and shown."""
+        return dict(without_secrets(self._with_secrets))
+
+    @cached_property
+    def _with_secrets(self) -> dict[str, Any]:
+        """As format 1 made its keys from it."""
         return {key: node for key, node in recorded_config(self.settings, self.tree).items() if key != TARGET}
 
     @cached_property
@@ -39,7 +46,7 @@ class Provenance:
 
     @cached_property
     def keys(self) -> StoreKeys:
-        settings, config = self.settings, self.config
+        settings, config = self.settings, self._with_secrets
         generators = [settings.generator, *settings.escalate]
         return StoreKeys(
             tuple(map(self._backend_keys, generators, [config["generator"], *config["escalate"]])),
@@ -50,10 +57,10 @@ class Provenance:
 
     def _backend_keys(self, backend: object, node: Any) -> Keys:
         found = revisions(backend) if backend in self._used else None
-        return digest([identity(node), found]), digest([format1_identity(node), found])
+        return digest([identity(without_secrets(node)), found]), digest([format1_identity(node), found])
 
     def _scope(self) -> Keys:
-        rules = {name: node for name, node in self.config.items() if name != "dataset"}
+        rules = {name: node for name, node in self._with_secrets.items() if name != "dataset"}
         code = _code_mark(self.settings.strategy)
         return digest([run_identity(rules), self.revisions, code]), format1_scope(rules, self.revisions, code)
 
