@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from .chat.tool_calls import CALL_MARKER
 from .cutting import last_chunk
 from .protocols import Generator
-from .thinking import THINK_OPEN, is_thinking, may_end_thinking, split_thinking
+from .thinking import TAGS, closing_for, may_end_thinking, split_thinking
 from .types import Chunk, Request
 
 Chunks = AsyncGenerator[Chunk, None]
@@ -57,8 +57,8 @@ async def _until_stop(chunks: Chunks, request: Request) -> Chunks:
 def _num_unsampled(text: str, request: Request) -> int:
     """The characters at a segment's start that are the template's opening of thinking, or a fork's insert."""
     start = request.continuation
-    opens_thinking = text.startswith(THINK_OPEN) and not (start and start.text)
-    return len(THINK_OPEN) * opens_thinking + (len(start.insert) if start else 0)
+    opener = next((block.opener for block in TAGS if text.startswith(block.opener)), "")
+    return (0 if start and start.text else len(opener)) + (len(start.insert) if start else 0)
 
 
 def _matches(stops: tuple[str, ...], text: str, seen: int, first: int) -> list[tuple[int, int]]:
@@ -83,6 +83,6 @@ class _ReplyFinder:
             self.thinking_to = end
             return False
         written = text[:end]
-        self.thinking_to = end if is_thinking(written) else None
+        self.thinking_to = end if closing_for(written) else None
         visible = split_thinking(written)[1]
         return bool(visible or not written.strip()) and not (self.has_tools and CALL_MARKER.search(visible))

@@ -9,7 +9,7 @@ from operator import eq
 from typing import Any
 
 from ..errors import ConfigError, ContextError, InputError, one_line
-from ..thinking import MARKERS, THINK_CLOSE, THINK_OPEN
+from ..thinking import CHANNELS, TAGS, THINK_CLOSE, THINK_OPEN
 from ..types import ChoiceRequest, Message, Request, ScoreRequest
 from .response_format import json_schema_of
 
@@ -22,7 +22,9 @@ class ChatFormat:
             raise ConfigError(f"{model} has no chat template; use an instruction-tuned model or set chat_template")
         self.model, self.tokenizer, self.context = model, tokenizer, context
         special = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
-        special -= {*MARKERS, *MARKERS.values()}
+        markup = "".join(block.opener + block.closing for block in TAGS)
+        markup += CHANNELS.closing if "<|channel|>" in special else ""
+        special = {token for token in special if token not in markup}
         self._special = re.compile("|".join(re.escape(token) for token in special if len(token) > 1) or "(?!)")
         self.end_ids = {*end_ids, tokenizer.eos_token_id} - {None}
         self.terminator = self._find_terminator()

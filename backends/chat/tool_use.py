@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from ..cutting import last_chunk
 from ..errors import InputError
-from ..thinking import after_thinking
+from ..thinking import split_thinking
 from ..types import Chunk, Message, Request, ToolCall
 from .format import ChatFormat
 from .tool_calls import CALL_CLOSE, CALL_OPEN, UNREADABLE, split_calls, write_call
@@ -85,7 +85,7 @@ async def stream_with_tools(
                     chunk = last_chunk(chunk, end - seen)
                     text = text[:seen] + chunk.text
                 if chunk.finish_reason == "stop":
-                    chunk.tool_calls = split_calls(after_thinking(text), names)[1]
+                    chunk.tool_calls = split_calls(split_thinking(text)[1], names)[1]
             yield chunk
             if chunk.finish_reason:
                 return
@@ -117,7 +117,7 @@ def _overrun(text: str, names: Sequence[str]) -> int | None:
     for close in re.finditer(rf"{CALL_CLOSE}\s*", text):
         following = text[close.end() : close.end() + len(CALL_OPEN)]
         if not CALL_OPEN.startswith(following):
-            calls = split_calls(after_thinking(text[: close.end()]), names)[1]
+            calls = split_calls(split_thinking(text[: close.end()])[1], names)[1]
             if calls and UNREADABLE not in calls:
                 return close.end() + 1 + sum(takewhile(bool, map(eq, following, CALL_OPEN)))
     return None
