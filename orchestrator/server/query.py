@@ -6,7 +6,7 @@ from typing import Any
 
 from ..backends import HF, Replay, Sampling
 from ..core import Orchestrator
-from ..records.problem import Problem, read_message
+from ..records.problem import Problem
 from .catalog import DEFAULT, Catalog
 from .errors import refusal
 from .schema import PROVIDER_FIELDS, ChatRequest
@@ -38,7 +38,7 @@ class Query:
 
 def _problem(request: ChatRequest) -> Problem:
     return Problem(
-        tuple(read_message(turn.model_dump()) for turn in request.messages),
+        [turn.model_dump() for turn in request.messages],
         tuple(tool.model_dump(exclude_none=True) for tool in request.tools),
         request.tool_choice if request.tools or request.tool_choice not in ("auto", "none") else None,
         request.response_format,

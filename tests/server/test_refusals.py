@@ -68,7 +68,6 @@ def json_schema(schema):
         ({"messages": ["Hi"]}, "messages[0]: should be an object"),
         ({"messages": [{"role": "user", "content": " "}]}, "empty"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]}, "must be text"),
-        ({"messages": [*HELLO["messages"], {"role": "assistant", "content": "So"}]}, "the last message"),
         ({"tools": [{"type": "custom", "custom": {}}]}, "tools[0].type"),
         ({"tools": [tool({}), tool({})]}, "same name"),
         ({"tools": [tool({"type": "text"})]}, "the parameters of the tool f: the schema is not valid"),
