@@ -5,6 +5,7 @@ from .chat.response_format import json_schema_of
 from .chat.tool_calls import split_calls
 from .chat.tool_use import offered_tools
 from .checkpoint import Checkpoint
+from .ensemble import Ensemble
 from .errors import (
     BackendError,
     ConfigError,
@@ -36,13 +37,26 @@ from .protocols import (
     choose,
     delegate_of,
     name_of,
+    parts_of,
+    require_installed,
 )
 from .remote.litellm import LiteLLM
 from .remote.openai import OpenAI
 from .replay.backend import Replay
-from .rewards import Judge, OutcomeRM, QuantilePRM, QwenPRM, ReplayedSteps, RewardModel, ShepherdPRM, SkyworkPRM
+from .rewards import (
+    Check,
+    CheckFunction,
+    Judge,
+    OutcomeRM,
+    QuantilePRM,
+    QwenPRM,
+    ReplayedSteps,
+    RewardModel,
+    ShepherdPRM,
+    SkyworkPRM,
+)
 from .stops import stream_chain
-from .thinking import THINK_CLOSE, THINK_OPEN, split_thinking
+from .thinking import THINK_CLOSE, THINK_OPEN, closing_for, split_thinking
 from .types import (
     ChoiceRequest,
     Chunk,
@@ -72,6 +86,8 @@ __all__ = [
     "Bindable",
     "Capability",
     "ChatFormat",
+    "Check",
+    "CheckFunction",
     "Checkpoint",
     "ChoiceRequest",
     "Chooser",
@@ -80,6 +96,7 @@ __all__ = [
     "ContextError",
     "Continuation",
     "Count",
+    "Ensemble",
     "Evaluator",
     "FilteredError",
     "FinishReason",
@@ -121,13 +138,16 @@ __all__ = [
     "aclose",
     "capabilities",
     "choose",
+    "closing_for",
     "delegate_of",
     "json_schema_of",
     "name_of",
     "offered_tools",
     "one_line",
     "options",
+    "parts_of",
     "require_extra",
+    "require_installed",
     "split_calls",
     "split_thinking",
     "stream_chain",

@@ -6,6 +6,10 @@ from importlib.util import find_spec
 class OrchestratorError(Exception):
     """Root of the errors below."""
 
+    status: int | None = None  # where a server refused a call: its HTTP status, and its error's code and param
+    code: str | None = None
+    param: str | None = None
+
 
 class ConfigError(OrchestratorError, ValueError):
     """The set-up is wrong (an option, a pairing, a key, a model name), so every question would fail."""

@@ -6,7 +6,7 @@ that says what it can do, and `hints`, which maps a capability it lacks to the s
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Collection, Iterator
 from enum import StrEnum
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -88,6 +88,20 @@ def name_of(backend: object) -> str:
 def delegate_of(backend: object) -> Backend | None:
     """The backend that this one passes its work to, as a judge of steps does."""
     return getattr(backend, "backend", None)
+
+
+def parts_of(backend: object) -> Iterator[object]:
+    """`backend`, and every backend inside it."""
+    yield backend
+    for inner in filter(None, [delegate_of(backend), *getattr(backend, "members", ())]):
+        yield from parts_of(inner)
+
+
+def require_installed(backend: object) -> None:
+    """Raise MissingExtraError now, for a backend that would at its first call."""
+    for part in parts_of(backend):
+        if check := getattr(part, "require_installed", None):
+            check()
 
 
 def capabilities(backend: object) -> Collection[Capability]:

@@ -52,12 +52,13 @@ class Message:
 
 @options
 class Sampling:
-    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.7
-    top_p: Share = 1.0
+    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.7  # 0 takes the likeliest token
+    top_p: Share = 1.0  # 1 keeps every token
     top_k: Annotated[int, Field(ge=0)] = 0  # 0 keeps every token
-    max_tokens: Count = 4096
-    thinking: bool | None = None  # None leaves the model's own default
+    max_tokens: Count = 4096  # for one chain, thinking included
+    thinking: bool | None = None  # on or off; by default as the model has it
     extra: dict[str, Any] = field(default_factory=dict)  # provider fields, passed through
+    thinking_budget: Count | None = None  # tokens, after which the loop closes the thinking and gets the answer
     stop: Strings = ()  # each ends a chain where it appears in the reply, and is left out of it
 
     @property
@@ -139,6 +140,7 @@ class StepRequest:
     question: str
     steps: tuple[str, ...]
     origin: Origin | None = None
+    reply: str = field(default="", compare=False)  # the whole visible reply that the steps are of
 
 
 @dataclass(frozen=True, slots=True)

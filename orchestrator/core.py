@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from functools import partial
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from . import config, runtime
 from .backends import BackendError, InputError, RejectedError
+from .config.keywords import Changes, EvaluatorSpec, GeneratorSpec, Keywords
 from .config.settings import Settings
 from .config.sharing import BackendCache, backends_of
 from .records.problem import Problem, Question
@@ -15,6 +17,8 @@ from .records.result import Result
 from .records.trace import Callback, Trace
 from .search.escalation import climb
 from .search.roles import Roles
+
+_ROLES = ("generator", "evaluator", "prm", "escalate")
 
 
 class Orchestrator:
@@ -25,10 +29,14 @@ class Orchestrator:
     on first use. Closing frees the backends made from names and mappings; objects stay the caller's.
     """
 
-    def __init__(self, generator: Any = None, evaluator: Any = None, **keys: Any) -> None:
-        keys = {"generator": generator, "evaluator": evaluator, **keys}
-        values = {key: value for key, value in keys.items() if value is not None}
-        self._cache = BackendCache()
+    _config_dir: config.Folder
+
+    def __init__(
+        self, generator: GeneratorSpec | None = None, evaluator: EvaluatorSpec | None = None, **keys: Unpack[Keywords]
+    ) -> None:
+        given = {"generator": generator, "evaluator": evaluator, **keys}
+        values = {key: value for key, value in given.items() if value is not None}
+        self._cache, self._is_view, self._config_dir = BackendCache(), False, None
         self.settings = self._cache.share(config.load(values=values))
         self._borrowed = _objects_in(values)
 
@@ -40,26 +48,45 @@ class Orchestrator:
         config_name: str | None = None,
     ) -> Self:
         """From the command line's overrides, or from a mapping such as a node of your own Hydra config."""
-        if not isinstance(overrides, Mapping):
-            return cls.from_settings(config.load(overrides, config_dir, config_name))
-        self = cls.from_settings(config.load((), config_dir, config_name, values=overrides))
-        self._borrowed = _objects_in(overrides)
+        values = overrides if isinstance(overrides, Mapping) else {}
+        listed = () if isinstance(overrides, Mapping) else overrides
+        self = cls.from_settings(config.load(listed, config_dir, config_name, values=values))
+        self._borrowed, self._config_dir = _objects_in(values), config_dir
         return self
 
     @classmethod
     def from_settings(cls, settings: Settings, cache: BackendCache | None = None) -> Self:
         """With a `cache`, models are reused from it, those no longer needed are freed, and closing is left to it."""
         self = cls.__new__(cls)
-        self._cache, self._borrowed = BackendCache(), []
-        self.settings = (cache or self._cache).share(settings)
+        self._cache, self._borrowed, self._is_view, self._config_dir = cache or BackendCache(), [], bool(cache), None
+        self.settings = self._cache.share(settings)
         if cache:
             runtime.run(cache.aclose(keep=backends_of(self.settings)))
         return self
 
-    def replace(self, **changes: Any) -> Self:
-        """A cheap view with other settings, given as objects, on the same loaded models. It needs no closing."""
-        view = copy.copy(self)
-        view._cache, view.settings = BackendCache(), config.build(type(self.settings), vars(self.settings) | changes)
+    def replace(self, **changes: Unpack[Changes]) -> Self:
+        """A view with other settings, on the same loaded models. It needs no closing.
+
+        A mapping without a name changes only the keys that it has. Closing this orchestrator frees any new backends.
+        """
+        view, values = copy.copy(self), vars(self.settings) | changes
+        named = {key: value for key, value in changes.items() if _has_name(key, value)}
+        for key, value in changes.items():
+            if (
+                isinstance(value, Mapping)
+                and key not in named
+                and "_target_" not in value
+                and (current := getattr(self.settings, key, None))
+            ):
+                values[key] = config.build(type(current), _arguments(current) | dict(value), f"{key}.")
+        if named:
+            loaded = config.load((), self._config_dir, values=named)
+            values |= {key: getattr(loaded, key) for key in named}
+        view._is_view, view.settings = True, config.build(type(self.settings), values)
+        if any(isinstance(changes.get(role), str | Mapping) or role in named for role in _ROLES):
+            self._borrowed += _objects_in(changes)
+            self._borrowed += [backend for backend in backends_of(self.settings) if backend not in self._cache.backends]
+            view.settings = self._cache.share(view.settings)
         return view
 
     def check(self) -> list[Roles]:
@@ -108,7 +135,8 @@ class Orchestrator:
         runtime.run(self.aclose())
 
     async def aclose(self) -> None:
-        await runtime.arun(self._cache.aclose(keep=self._borrowed))
+        if not self._is_view:
+            await runtime.arun(self._cache.aclose(keep=self._borrowed))
 
     def __enter__(self) -> Self:
         return self
@@ -126,7 +154,23 @@ class Orchestrator:
 async def _climb(
     question: Question, tiers: Sequence[Roles], on_event: Callback | None, given: Sequence[str] | None = None
 ) -> Result:
-    return await runtime.arun(climb(Problem.of(question), tiers, Trace(on_event), given))
+    problem = Problem.of(question)
+    return await runtime.arun(climb(problem, tiers, Trace(problem.text, on_event), given))
+
+
+def _has_name(key: str, value: Any) -> bool:
+    """Whether a keyword's value chooses from a config group, and so must be composed."""
+    if key not in (*Settings.groups, "escalate"):
+        return False
+    if isinstance(value, list | tuple):
+        return any(isinstance(item, str | Mapping) for item in value)
+    return isinstance(value, str) or (isinstance(value, Mapping) and (key == "evaluator" or "name" in value))
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    return (
+        {field.name: getattr(value, field.name) for field in fields(value) if field.init} if is_dataclass(value) else {}
+    )
 
 
 def _objects_in(value: Any) -> list[Any]:

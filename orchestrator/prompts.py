@@ -14,6 +14,12 @@ CONSENSUS = (
     'Reply with "The most consistent response is Response" and then its number.'
 )
 CONSENSUS_REPLY = "The most consistent response is Response"
+VERDICT_NUMBER = (
+    "A judge compared some numbered responses and wrote:\n\n{verdict}\n\n"
+    'Which response did it rate highest? Reply with "Response" and then its number.'
+)
+
+FORCED_ANSWER = "The final answer is"  # leads a chain that has run out of thinking into its answer
 
 VERDICT = (
     "Question: {question}\n\nProposed reasoning: {reasoning}\n\nProposed answer: {answer}\n\n"

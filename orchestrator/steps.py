@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Literal
 
@@ -10,9 +10,14 @@ Aggregate = Literal["last", "min", "product", "mean", "coherence"]
 
 
 def split_steps(text: str) -> list[str]:
-    """Paragraphs; or lines, where the text is a single paragraph."""
+    """Paragraphs; or lines, where the text is a single paragraph. Each keeps its indentation."""
     paragraphs = re.split(r"\n[^\S\n]*\n", text.strip())
-    return [step for part in (paragraphs if len(paragraphs) > 1 else text.split("\n")) if (step := part.strip())]
+    return trimmed(paragraphs if len(paragraphs) > 1 else text.strip().split("\n"))
+
+
+def trimmed(parts: Iterable[str]) -> list[str]:
+    """Those that are not blank, without the blank lines before them or any space after."""
+    return [re.sub(r"\A\s*\n", "", part).rstrip() for part in parts if part.strip()]
 
 
 def coherence(

@@ -62,8 +62,10 @@ class RewardModel(Checkpoint, ABC):
 
     @property
     def capabilities(self) -> set[Capability]:
-        require_extra(self.engine, *(["vllm"] if self.engine == "vllm" else ["torch", "transformers", "psutil"]))
         return {Capability.STEPS}
+
+    def require_installed(self) -> None:
+        require_extra(self.engine, *(["vllm"] if self.engine == "vllm" else ["torch", "transformers", "psutil"]))
 
     @cached_property
     def chat(self) -> ChatFormat:
@@ -80,6 +82,7 @@ class RewardModel(Checkpoint, ABC):
         return VLLM(self.model, self.revision, self.dtype, chat_template=_NO_TEMPLATE, **keys)
 
     def load_chat(self) -> ChatFormat:
+        self.require_installed()
         return ChatFormat.load(self.source, self.revision, False, None if self.uses_chat_template else _NO_TEMPLATE)
 
     def encode(self, text: str) -> list[int]:

@@ -24,6 +24,11 @@ class Judge:
         if self.model and self.model != getattr(self.backend, "model", None):
             raise ValueError("give model or backend, not both")
 
+    @property
+    def is_default(self) -> bool:
+        """The user has chosen nothing about it."""
+        return self == Judge()
+
     def bind(self, generator: object, evaluator: object) -> "Judge":
         return self if self.backend else replace(self, backend=evaluator)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields, is_dataclass, replace
 from typing import TypeVar, cast
 
-from ..backends import Backend, Checkpoint, Judge, aclose, delegate_of
+from ..backends import Backend, Checkpoint, Ensemble, Judge, aclose, parts_of
 from .settings import Settings
 
 B = TypeVar("B")
@@ -33,6 +33,8 @@ class BackendCache:
             await aclose(backend)
 
     def _one(self, backend: B) -> B:
+        if isinstance(backend, Ensemble):
+            return cast(B, Ensemble(tuple(map(self._one, backend.members))))
         if backend not in self.backends:
             self.backends.append(backend)
         return cast(B, self.backends[self.backends.index(backend)])
@@ -45,7 +47,8 @@ class BackendCache:
 
 
 def backends_of(settings: Settings) -> list[object]:
-    return [settings.generator, settings.evaluator, settings.prm, delegate_of(settings.prm), *settings.escalate]
+    roles = [settings.generator, settings.evaluator, settings.prm, *settings.escalate]
+    return [part for backend in roles for part in parts_of(backend)]
 
 
 def _adds_nothing(backend: object, other: object) -> bool:

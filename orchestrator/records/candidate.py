@@ -17,8 +17,10 @@ from ..backends import (
     split_thinking,
     stream_chain,
 )
-from ..steps import split_steps
+from ..steps import split_steps, trimmed
 from .lineage import Lineage, Turn
+
+_OUTLASTS_A_REQUEST = {"lineage", "born", "is_forced", "_spend", "_spent_before"}
 
 
 @dataclass(eq=False)
@@ -30,6 +32,8 @@ class Candidate:
     scores: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     censored: int = 0  # log-probs that the provider withheld
+    is_forced: bool = field(default=False, repr=False)  # its thinking was closed for it, to get an answer
+    is_abridged: bool = field(default=False, repr=False)  # the evaluator could read only its end
     logprob: float = field(default=0.0, repr=False)  # the running sum
     answer_span: str = field(default="", repr=False)  # the answer as the chain wrote it
     step_scores: list[float] = field(default_factory=list, repr=False)
@@ -46,12 +50,12 @@ class Candidate:
     exception: BackendError | None = field(default=None, repr=False)  # behind `error`
     lineage: Lineage = field(default=Lineage(()), repr=False)
     _parts: list[str] = field(default_factory=list, repr=False)
-    _spend: Spend | None = field(default=None, repr=False)
+    _spend: Spend | None = field(default=None, repr=False)  # of the latest request
+    _spent_before: Spend | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.lineage.inherited:
-            self.extend(self.lineage.inherited)
-            self.step_ends += self.lineage.step_ends
+        self.born = self.lineage  # `go_on` changes the other
+        self._inherit()
 
     @classmethod
     async def drawn(cls, generator: Generator, request: Request) -> "Candidate":
@@ -84,8 +88,7 @@ class Candidate:
         """Its segments, if stop strings ended them, since these stay the same as it grows. Else its paragraphs."""
         if not self.step_ends:
             return split_steps(self.visible_text)
-        segments = (self.text[start:end].strip() for start, end in pairwise([0, *self.step_ends, None]))
-        return list(filter(None, segments))
+        return trimmed(self.text[start:end] for start, end in pairwise([0, *self.step_ends, None]))
 
     @property
     def root(self) -> int:
@@ -95,13 +98,13 @@ class Candidate:
     @property
     def order(self) -> tuple[int, tuple[Turn, ...]]:
         """Sorts roots by number, then their forks, a generation at a time. Unlike `index`, never by arrival."""
-        path = self.lineage.path or (Turn(self.index),)
+        path = self.born.path or (Turn(self.index),)
         return len(path), path
 
     @property
     def num_kept(self) -> int:
         """The tokens that it has from its parent."""
-        return self.lineage.inherited.num_tokens if self.lineage.inherited else 0
+        return self.born.num_kept
 
     @property
     def is_paused(self) -> bool:
@@ -127,12 +130,18 @@ class Candidate:
 
     @property
     def spend(self) -> Spend:
-        """Of its own segment."""
-        return self._spend or Spend(generated_tokens=self.tokens - self.num_kept)
+        """Of what it sampled itself."""
+        latest = self._spend or Spend(generated_tokens=self.tokens - self.lineage.num_kept)
+        return self._spent_before + latest if self._spent_before else latest
+
+    def go_on(self, lineage: Lineage) -> None:
+        """Become a fork of itself, live again, as when its thinking is closed for it."""
+        self._spent_before, self._spend, self.lineage = self.spend, None, lineage
+        self._start_afresh()
 
     def extend(self, chunk: Chunk) -> None:
         if chunk.restart:
-            self.__dict__.update(vars(Candidate(self.index, lineage=self.lineage, _spend=self._spend)))
+            self._start_afresh()
         self._parts.append(chunk.text)
         self.tokens += chunk.num_tokens
         self.censored += chunk.censored
@@ -178,12 +187,25 @@ class Candidate:
             "finish_reason": self.finish_reason,
             "scores": self.scores,
         }
-        if self.lineage.parent is not None:
-            shown |= {"parent": self.lineage.parent, "kept_tokens": self.num_kept}
+        if self.born.parent is not None:
+            shown |= {"parent": self.born.parent, "kept_tokens": self.num_kept}
         optional = {
             "tool_calls": [{"name": c.name, "arguments": c.arguments, "id": c.id} for c in self.tool_calls],
             "step_scores": self.step_scores,
             "censored": self.censored,
             "error": self.error,
+            "forced": self.is_forced,
+            "abridged": self.is_abridged,
         }
         return shown | {name: value for name, value in optional.items() if value}
+
+    def _inherit(self) -> None:
+        if self.lineage.inherited:
+            self.extend(self.lineage.inherited)
+            self.step_ends += self.lineage.step_ends
+
+    def _start_afresh(self) -> None:
+        """Forget what the latest request wrote, but not what it cost."""
+        blank = vars(Candidate(self.index))
+        vars(self).update({name: value for name, value in blank.items() if name not in _OUTLASTS_A_REQUEST})
+        self._inherit()

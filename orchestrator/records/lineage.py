@@ -24,3 +24,7 @@ class Lineage:
     parent: int | None = None  # its index
     inherited: Chunk | None = None  # the tokens that it keeps of its parent
     step_ends: tuple[int, ...] = ()  # the characters of those at which a segment ended at a stop string
+
+    @property
+    def num_kept(self) -> int:
+        return self.inherited.num_tokens if self.inherited else 0

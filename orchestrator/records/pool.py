@@ -20,6 +20,8 @@ class Pool:
     k: int  # the most root chains there may be
     prune: bool
     seed: int = 0  # for a strategy's own random choices; it follows from the run's seed and the question
+    allows_free_text: bool = False  # a reply needs no short answer
+    has_check: bool = False  # the reward model is the user's own function, which scores whole replies
     candidates: list[Candidate] = field(default_factory=list)  # those started so far, by index
     forks: dict[Fork, Candidate] = field(default_factory=dict)  # the same, by the fork that made each
     measured: dict[Any, Any] = field(default_factory=dict)  # the value of each finished measure
@@ -35,6 +37,18 @@ class Pool:
     @property
     def eligible(self) -> list[Candidate]:
         return [candidate for candidate in self._ordered if candidate.is_eligible]
+
+    @property
+    def replies(self) -> list[Candidate]:
+        """The chains that a judge of whole replies may choose: the eligible, and any others in free text."""
+        if not self.allows_free_text:
+            return self.eligible
+        return [c for c in self._ordered if c.is_eligible or (c.is_complete and c.reply and not c.tool_calls)]
+
+    @property
+    def counted(self) -> list[Candidate]:
+        """The first `num_counted` chains, in order."""
+        return self._ordered[: self.num_counted]
 
     @property
     def is_settled(self) -> bool:
@@ -63,6 +77,10 @@ class Pool:
     def disqualify(self, candidate: Candidate, error: BackendError) -> None:
         """Take a chain out of the contest as failed, and any vote of its with it."""
         candidate.finish_reason, candidate.error, candidate.exception = "error", str(error), error
+        self.recount()
+
+    def recount(self) -> None:
+        """Count the votes afresh next time, since a chain that was counted has changed."""
         self._must_recount = True
 
     async def count_votes(self, matches: Matches) -> None:

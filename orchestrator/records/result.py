@@ -55,6 +55,8 @@ class Result:
     proxy: bool = False  # the reasoning log-probs are the evaluator's, not the generator's
     tier: int = 0  # which generator of an escalation wrote the candidates
     error: str | None = None
+    classes: list[list[int]] = field(default_factory=list, repr=False)  # of a vote: the chains that agreed, by index
+    parsed: Any = None  # with `answer=Model`, the winning reply as an instance of that class
     exception: OrchestratorError | None = field(default=None, repr=False)  # behind `error`
 
     @property
@@ -75,9 +77,25 @@ class Result:
         endings = [candidate.finish_reason for candidate in self.candidates if not candidate.is_paused]
         return endings.count("length") / (len(endings) or 1)
 
+    @property
+    def forced_share(self) -> float:
+        """The share of chains whose thinking was closed for them, to get an answer."""
+        forced = [candidate.is_forced for candidate in self.candidates if not candidate.is_paused]
+        return sum(forced) / (len(forced) or 1)
+
     def to_row(self, id: str | None = None, gold: str | None = None, correct: bool | None = None) -> dict[str, Any]:
         """One line of `results.jsonl`, and what `solve --json` prints."""
-        names = ("selected", "reason", "confidence", "limit", "proxy", "tier", "truncated_share", "error")
+        names = (
+            "selected",
+            "reason",
+            "confidence",
+            "limit",
+            "proxy",
+            "tier",
+            "truncated_share",
+            "forced_share",
+            "error",
+        )
         return {
             "id": id,
             "question": self.question,
@@ -85,6 +103,7 @@ class Result:
             "answer": self.answer,
             "correct": correct,
             **{name: getattr(self, name) for name in names},
+            "classes": self.classes,
             "usage": self.usage.to_dict(),
             "candidates": [candidate.to_dict() for candidate in self.candidates],
             "trace": [event.to_dict() for event in self.trace],

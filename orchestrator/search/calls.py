@@ -27,8 +27,8 @@ _TOKENS_AFTER_PREFIX = 6
 
 
 class CountedCalls:
-    def __init__(self, roles: Roles) -> None:
-        self.roles, self.seed = roles, roles.settings.seed
+    def __init__(self, roles: Roles, question: str = "") -> None:
+        self.roles, self.question, self.seed = roles, question, roles.settings.seed
         self.usage = Usage()
 
     async def score(self, request: ScoreRequest, role: str = "evaluator") -> Chunk:
@@ -54,7 +54,7 @@ class CountedCalls:
 
     async def ask(self, prompt: str, opening: str) -> str:
         judge, settings, messages = self.roles.evaluator, self.roles.settings, (Message("user", prompt),)
-        sampling = replace(settings.sampling.greedy, stop=())
+        sampling = replace(settings.sampling.greedy, stop=(), thinking_budget=None)
         if judge is not self.roles.generator:
             sampling = replace(sampling, thinking=None, extra={})  # these were meant for another model
         prefix = opening if Capability.PREFIX in capabilities(judge) else ""

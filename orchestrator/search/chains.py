@@ -4,72 +4,48 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Any
 
-from ..answers import read_answer
-from ..answers.expected import expected_kind
+from .. import prompts
+from ..answers import ChoiceAnswer, LabelAnswer, MathAnswer, read_answer
 from ..answers.tool_call import ToolCallAnswer
-from ..backends import (
-    BackendError,
-    Capability,
-    Chunk,
-    ConfigError,
-    FinishReason,
-    Origin,
-    Request,
-    ScoreRequest,
-    Steering,
-    capabilities,
-    name_of,
-    stream_chain,
-)
+from ..backends import BackendError, Capability, Chunk, FinishReason, ScoreRequest, closing_for, stream_chain
 from ..records.candidate import Candidate
 from ..records.fork import Fork
-from ..records.problem import Problem
 from .calls import CountedCalls
-from .forks import continuation_of, lineage_of
+from .forks import lineage_of
 from .playback import Playback
-from .roles import Roles
+from .requests import Requests
 
-_STATISTICS = {Capability.CONFIDENCES: "token_confidences", Capability.CERTAINTIES: "token_certainties"}
-_PER_TOKEN = {Capability.LOGPROBS: "token_logprobs", **_STATISTICS}
+ShouldStop = Callable[[Candidate], bool]
+
+_PER_TOKEN = {
+    Capability.LOGPROBS: "token_logprobs",
+    Capability.CONFIDENCES: "token_confidences",
+    Capability.CERTAINTIES: "token_certainties",
+}
+_NO_TOKENS: dict[str, Any] = dict.fromkeys(("logprobs", "pieces", "confidences", "certainties", "token_ids"), ())
+_RESERVE, _RESERVE_SHARE = 512, 0.25  # of a chain that ran out while thinking, for its answer: the fewer tokens
 
 
 class Chains:
     def __init__(
-        self, problem: Problem, roles: Roles, calls: CountedCalls, playback: Playback, given: Sequence[str] | None
+        self, requests: Requests, calls: CountedCalls, playback: Playback, given: Sequence[str] | None
     ) -> None:
-        self.problem, self.roles, self.calls, self.playback, self.given = problem, roles, calls, playback, given
-        self.settings, self.needs = roles.settings, roles.settings.strategy.needs
-        self.steering = Steering()
-        self.can = capabilities(roles.generator) if given is None else ()
-        self.forks = Capability.FORK in self.needs.generator
-        # A grammar would begin afresh with each segment.
-        self.enforces_format = Capability.RESPONSE_FORMAT in self.can and not self.forks
-        self.kind = expected_kind(problem, self.settings.answer, self.enforces_format)
-        self.prompt = problem.prompt(self.kind.instruction)
-        self.statistics = not _STATISTICS.keys().isdisjoint(self.needs.generator)
-        asked = {
-            Capability.TOOLS: problem.tools,
-            Capability.PREFIX: problem.prefill,
-            Capability.IMAGES: any(message.images for message in problem.messages),
-        }
-        for capability, is_asked in asked.items():
-            if is_asked and given is None:
-                self._require(capability)
+        self.requests, self.calls, self.playback, self.given = requests, calls, playback, given
+        self.problem, self.roles, self.kind = requests.problem, requests.roles, requests.kind
+        self.settings, self.needs = requests.settings, requests.needs
 
     def start(self, fork: Fork, index: int) -> Candidate:
         if fork.parent or fork.insert:
-            self._require(Capability.FORK)
-        return Candidate(index, lineage=lineage_of(fork, self.settings.seed, self.prompt))
+            self.requests.require(Capability.FORK)
+        lineage = lineage_of(fork, self.settings.seed, self.requests.prompt)
+        return Candidate(index, lineage=lineage, is_forced=bool(fork.parent and fork.parent.is_forced))
 
-    async def fill(self, candidate: Candidate, should_stop: Callable[[Candidate], bool]) -> None:
+    async def fill(self, candidate: Candidate, should_stop: ShouldStop) -> None:
         """The candidate stays live until its answer and log-probs are in place. A failure ends only this chain."""
         try:
             finish_reason = await self._write(candidate, should_stop)
-            if finish_reason == "paused":
-                candidate.step_ends.append(len(candidate.text))
-            elif finish_reason == "length" and self._has_used_its_segment(candidate):
-                finish_reason = "paused"
             if finish_reason == "stop":
                 if self.roles.rescorer:
                     await self._rescore(candidate, self.roles.rescorer)
@@ -86,78 +62,70 @@ class Chains:
         if candidate.token_logprobs:
             candidate.scores["reasoning_logprob"] = candidate.logprob
 
-    def _require(self, capability: Capability) -> None:
-        if capability not in self.can:
-            raise ConfigError(f"the generator, {name_of(self.roles.generator)}, cannot {capability}")
+    def can_force(self, candidate: Candidate) -> bool:
+        """It ran out of tokens while thinking, on a generator that can go on from it."""
+        if candidate.finish_reason != "length" or candidate.is_forced or Capability.FORK not in self.requests.can:
+            return False
+        return not self.roles.rescorer and closing_for(candidate.text) is not None
 
-    async def _write(self, candidate: Candidate, should_stop: Callable[[Candidate], bool]) -> FinishReason:
+    def force(self, candidate: Candidate) -> None:
+        """Make it live again without its last tokens, whose room is now for an answer."""
+        reserve = min(_RESERVE, math.ceil(_RESERVE_SHARE * candidate.tokens))
+        self._go_on(candidate, Fork(candidate, keep=candidate.tokens - reserve))
+
+    def _go_on(self, candidate: Candidate, fork: Fork) -> None:
+        """Continue `candidate` in place by `fork`, with any thinking closed."""
+        candidate.finish_reason = "paused"
+        if (closing := closing_for(candidate.text)) is not None:
+            is_short = isinstance(self.kind, MathAnswer | ChoiceAnswer | LabelAnswer)
+            fork, candidate.is_forced = replace(fork, insert=closing + prompts.FORCED_ANSWER * is_short), True
+        candidate.go_on(lineage_of(fork, self.settings.seed, self.requests.prompt))
+
+    async def _write(self, candidate: Candidate, should_stop: ShouldStop) -> FinishReason:
+        """`sampling.max_tokens` is for the whole chain, so a fork has what its parent left."""
         if self.given is not None:
             candidate.extend(Chunk(self.given[candidate.root]))
             return "stop"
-        if candidate.tokens >= self.settings.sampling.max_tokens:
+        turn, sampling = candidate.lineage.path[-1], self.settings.sampling
+        limit = min(sampling.max_tokens, turn.kept + (turn.max_tokens or sampling.max_tokens))
+        budget = sampling.thinking_budget
+        if budget and candidate.tokens <= budget < limit and not candidate.is_forced:
+            finish_reason = await self._sample(candidate, budget, should_stop)
+            if finish_reason != "length" or candidate.tokens < budget:
+                return finish_reason
+            self._go_on(candidate, Fork(candidate, stop=turn.stop))
+        finish_reason = await self._sample(candidate, limit, should_stop)
+        has_used_its_segment = finish_reason == "length" and limit <= candidate.tokens < sampling.max_tokens
+        return "paused" if has_used_its_segment else finish_reason
+
+    async def _sample(self, candidate: Candidate, limit: int, should_stop: ShouldStop) -> FinishReason:
+        """One request, which takes the chain to at most `limit` tokens."""
+        if candidate.tokens >= limit:
             return "length"
-        if candidate.num_kept and should_stop(candidate):
+        if candidate.tokens and should_stop(candidate):
             return "pruned"
-        async with aclosing(stream_chain(self.roles.generator, self._request(candidate))) as stream:
+        request = self.requests.for_segment(candidate, limit - candidate.tokens)
+        finish_reason: FinishReason | None
+        async with aclosing(stream_chain(self.roles.generator, request)) as stream:
             async for chunk in stream:
                 if self.roles.rescorer:  # its log-probs are the ones that count
-                    chunk = Chunk(
-                        chunk.text,
-                        finish_reason=chunk.finish_reason,
-                        tokens=chunk.num_tokens,
-                        tool_calls=chunk.tool_calls,
-                        spend=chunk.spend,
-                        restart=chunk.restart,
-                        playhead=chunk.playhead,
-                    )
+                    chunk = replace(chunk, tokens=chunk.num_tokens, **_NO_TOKENS)
                 if chunk.playhead:
-                    return await self.playback.play(candidate, chunk, chunk.playhead)
-                self.playback.note_live(candidate)
-                candidate.extend(chunk)
-                if chunk.finish_reason:
-                    return chunk.finish_reason
-                if should_stop(candidate):
-                    return "pruned"
+                    finish_reason = await self.playback.play(candidate, chunk, chunk.playhead)
+                else:
+                    self.playback.note_live(candidate)
+                    candidate.extend(chunk)
+                    finish_reason = chunk.finish_reason or ("pruned" if should_stop(candidate) else None)
+                if finish_reason == "paused":
+                    candidate.step_ends.append(len(candidate.text))
+                if finish_reason:
+                    return finish_reason
         raise BackendError("the generator's stream ended without a finish reason")
-
-    def _request(self, candidate: Candidate) -> Request:
-        """`sampling.max_tokens` is for the whole chain, so a segment has what its parent left."""
-        sampling = self.settings.sampling.greedy if self.needs.greedy else self.settings.sampling
-        turn, streamed = candidate.lineage.path[-1], not self.roles.rescorer
-        if turn.kept or turn.max_tokens:
-            left = sampling.max_tokens - turn.kept
-            sampling = replace(sampling, max_tokens=min(left, turn.max_tokens or left))
-        continuation = continuation_of(candidate)
-        return Request(
-            self.prompt,
-            sampling,
-            candidate.lineage.seed,
-            Origin(self.problem.text, candidate.root, self.settings.seed),
-            logprobs=streamed and bool(self.needs.generator),
-            logprobs_if_any=self.needs.logprobs_if_any,
-            statistics=streamed and self.statistics,
-            prefix=self.problem.prefill,
-            tools=self.problem.tools,
-            tool_choice=self.problem.tool_choice,
-            response_format=self.problem.response_format if self.enforces_format else None,
-            token_ids=self.forks or continuation is not None,
-            continuation=continuation,
-            pause_at=turn.stop,
-            steering=self.steering,
-        )
-
-    def _has_used_its_segment(self, candidate: Candidate) -> bool:
-        """It reached its fork's token limit, and not yet the chain's."""
-        turn = candidate.lineage.path[-1]
-        return (
-            bool(turn.max_tokens)
-            and turn.kept + turn.max_tokens <= candidate.tokens < self.settings.sampling.max_tokens
-        )
 
     async def _rescore(self, candidate: Candidate, role: str) -> None:
         thinking = self.settings.sampling.thinking
         scored = await self.calls.score(
-            ScoreRequest(self.prompt, candidate.text, thinking, None, self.statistics), role
+            ScoreRequest(self.requests.prompt, candidate.text, thinking, None, self.requests.statistics), role
         )
         tokens = candidate.tokens or scored.num_tokens
         candidate.extend(replace(scored, text="", spend=candidate.spend))
@@ -176,6 +144,6 @@ class Chains:
         if candidate.tool_calls and isinstance(self.kind, ToolCallAnswer):
             answer = self.kind.read(candidate.tool_calls)
         else:
-            answer = read_answer(self.kind, candidate.text)
+            answer = read_answer(self.kind, self.problem.prefill + candidate.text)
         if answer:
             candidate.answer, candidate.answer_span = answer.value, answer.span

@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from ..backends import Capability, ConfigError, Continuation, Message
+from ..backends import ConfigError, Continuation, Message
 from ..records.candidate import Candidate
 from ..records.fork import Fork
 from ..records.lineage import Lineage, Turn
@@ -36,6 +36,8 @@ def continuation_of(candidate: Candidate) -> Continuation | None:
     *earlier, turn = candidate.lineage.path
     if not (turn.kept or turn.insert):
         return None
+    if len(candidate.token_ids) != turn.kept:  # a chat route gave no ids, so the text is tokenised again
+        return Continuation((candidate.text,), candidate.text, turn.insert, candidate.logprob)
     inserts: dict[int, str] = {}  # by the token that each stands before
     for fork in (*earlier, turn):
         inserts = {at: text for at, text in inserts.items() if at < fork.kept}
@@ -55,10 +57,8 @@ def _num_to_keep(parent: Candidate, keep: int | None) -> int:
     """At most the tokens that have text: not an end token, nor a stop string that was cut off."""
     if parent.is_live:
         raise ConfigError("the strategy forked a chain that is still being sampled; wait until it has ended")
-    if keep != 0 and len(parent.token_ids) != parent.tokens:
-        raise ConfigError(f"the strategy forks chains, so its needs must ask the generator to {Capability.FORK}")
     most = parent.tokens
-    if parent.is_complete:
+    if parent.is_complete and parent.token_texts:
         ends = zip(accumulate(map(len, parent.token_texts)), parent.token_texts, strict=True)
         most = max(
             (count for count, (end, piece) in enumerate(ends, 1) if piece and end <= len(parent.text)), default=0

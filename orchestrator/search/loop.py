@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from ..answers import amatches
+from ..answers import MathAnswer, amatches
 from ..answers.expected import allows_free_text
 from ..backends import BackendError, Spend
 from ..measures import Measure
@@ -18,8 +18,13 @@ from ..records.trace import Trace
 from ..strategies import Decision, OrFreeText, Plan
 from .calls import CountedCalls
 from .chains import Chains
+from .meter import Meter
+from .outcome import result_of
 from .playback import Playback
+from .prompt import question_for_evaluator
+from .requests import Requests
 from .roles import Roles
+from .telemetry import span
 
 
 class Search:
@@ -28,41 +33,70 @@ class Search:
     def __init__(
         self, problem: Problem, roles: Roles, trace: Trace, earlier: Usage, given: Sequence[str] | None = None
     ) -> None:
-        self.settings, self.roles, self.trace, self.earlier = roles.settings, roles, trace, earlier
+        self.settings, self.roles, self.trace = roles.settings, roles, trace
         self._changed = asyncio.Event()
-        self.calls, self.playback = CountedCalls(roles), Playback(self._changed.set)
-        self.chains = Chains(problem, roles, self.calls, self.playback, given)
-        seed = derived_seed(self.settings.seed, problem.text)
-        self.pool = Pool(problem, len(given) if given else self.settings.k, self.settings.prune, seed)
+        requests = Requests(problem, roles, chains_given=given is not None)
+        self.kind, self.steering = requests.kind, requests.steering
+        self.calls = CountedCalls(roles, question_for_evaluator(problem, self.kind))
+        self.playback = Playback(self._changed.set)
+        self.chains = Chains(requests, self.calls, self.playback, given)
+        self.meter = Meter(self.settings, trace, self.calls, earlier)
+        self.pool = Pool(
+            problem,
+            len(given) if given else self.settings.k,
+            self.settings.prune,
+            derived_seed(self.settings.seed, problem.text),
+            allows_free_text(self.kind) or (roles.has_check and isinstance(self.kind, MathAnswer)),
+            roles.has_check,
+        )
         strategy = self.settings.strategy
-        self.strategy = OrFreeText(strategy) if allows_free_text(self.chains.kind) else strategy
+        is_wrapped = allows_free_text(self.kind) and not strategy.needs.whole_replies
+        self.strategy = OrFreeText(strategy) if is_wrapped else strategy
         self.plan = Plan()
-        self.limit: str | None = None  # the budget that ran out
-        self._generated = Spend()  # a running total for the budget, which is checked at every chunk
-        self._counted: dict[int, Spend] = {}  # each chain's part of it
         self._tasks: set[asyncio.Task[None]] = set()
         self._num_roots = 0  # that `Plan.chains` has asked for
 
     async def run(self) -> Result:
         try:
-            while isinstance(step := await self._ask_strategy(), Plan) and not self._is_out_of_budget():
-                self._act(step)
-                await self._next_change()
+            decision = await self._decide()
+            if decision and not decision.winner and self._force_answers():
+                decision = await self._decide()
         finally:
             await self._cancel_all()
-        return self._result(step if isinstance(step, Decision) else await self._decide_early())
+        decision = decision or await self._decide_early()
+        return result_of(decision, self.pool, self.roles, self.usage, self.trace, self.meter.limit)
 
-    def _usage(self, generated: Spend) -> Usage:
-        return self.earlier + Usage({"generator": generated}) + self.calls.usage
+    @property
+    def usage(self) -> Usage:
+        return self.meter.usage(sum((candidate.spend for candidate in self.pool.candidates), Spend()))
+
+    async def _decide(self) -> Decision | None:
+        """None if a deadline or budget runs out first."""
+        while isinstance(step := await self._ask_strategy(), Plan):
+            if self.meter.has_run_out:
+                return None
+            self._act(step)
+            await self._next_change()
+        return step
+
+    def _force_answers(self) -> bool:
+        """With no winner, the chains that ran out while thinking are made to answer. False if there are none."""
+        unfinished = [] if self.meter.has_run_out else list(filter(self.chains.can_force, self.pool.candidates))
+        for candidate in unfinished:
+            self.chains.force(candidate)
+            self.trace.add("force", candidate.index)
+            self._spawn(self._generate(candidate))
+        self.pool.recount()
+        return bool(unfinished)
 
     async def _ask_strategy(self) -> Plan | Decision:
         if self.settings.strategy.needs.votes:
-            await self.pool.count_votes(partial(amatches, self.chains.kind))
+            await self.pool.count_votes(partial(amatches, self.kind))
         step: Plan | Decision = self.strategy.plan(self.pool)
         return step
 
     def _act(self, plan: Plan) -> None:
-        self.plan, steering = plan, self.chains.steering
+        self.plan, steering = plan, self.steering
         if plan.floor is not None:
             steering.best_first = True
             if plan.floor > steering.floor:
@@ -88,22 +122,26 @@ class Search:
         self._spawn(self._generate(candidate))
 
     async def _generate(self, candidate: Candidate) -> None:
-        await self.chains.fill(candidate, self._should_stop)
-        self._count(candidate)
+        with span("orchestrator.chain", {"orchestrator.chain.index": candidate.index}) as attributes:
+            await self.chains.fill(candidate, self._should_stop)
+            attributes["orchestrator.chain.finish_reason"] = candidate.finish_reason
+            attributes["gen_ai.usage.output_tokens"] = candidate.spend.generated_tokens
+        self.meter.count(candidate)
         self.trace.add("finish", candidate.index, candidate.error or str(candidate.finish_reason))
 
     def _should_stop(self, candidate: Candidate) -> bool:
         """Called for every chunk; the strategy itself is asked only when a chain or a measure ends."""
         if self.trace.callback:
             self.trace.add("tokens", candidate.index, str(candidate.tokens - candidate.num_kept))
-        self._count(candidate)
-        below_floor = candidate.logprob < self.chains.steering.floor
-        return below_floor or bool(self.plan.stop and self.plan.stop(candidate)) or self._is_out_of_budget()
+        self.meter.count(candidate)
+        below_floor = candidate.logprob < self.steering.floor
+        return below_floor or bool(self.plan.stop and self.plan.stop(candidate)) or self.meter.has_run_out
 
     async def _measure(self, measure: Measure) -> None:
         candidate: Candidate | None = getattr(measure, "candidate", None)
         try:
-            self.pool.measured[measure] = await measure.take(self.pool.problem, self.calls)
+            with span("orchestrator.measure", {"orchestrator.measure": type(measure).__name__}):
+                self.pool.measured[measure] = await measure.take(self.pool.problem, self.calls)
         except BackendError as error:
             if candidate is None:
                 raise
@@ -111,17 +149,6 @@ class Search:
         finally:
             self.pool.pending.discard(measure)
         self.trace.add("score", candidate.index if candidate else None, type(measure).__name__)
-
-    def _count(self, candidate: Candidate) -> None:
-        if self.settings.is_limited:
-            was, now = self._counted.get(candidate.index, Spend()), candidate.spend
-            self._counted[candidate.index] = now
-            self._generated += Spend(0, now.generated_tokens - was.generated_tokens, (now.cost or 0) - (was.cost or 0))
-
-    def _is_out_of_budget(self) -> bool:
-        if not self.limit and self.settings.is_limited:
-            self.limit = self.settings.exhausted(self._usage(self._generated), self.trace.seconds)
-        return self.limit is not None
 
     async def _decide_early(self) -> Decision:
         """With every chain stopped, the strategy may be able to decide; else its leader so far stands."""
@@ -147,17 +174,17 @@ class Search:
                 while not any(task.done() for task in self._tasks):
                     if self.playback.is_all_that_remains(len(self._tasks)):
                         is_watched = bool(self.plan.stop) or self.settings.is_limited
-                        self.playback.advance(self.chains.steering.floor, self._should_stop, is_watched)
+                        self.playback.advance(self.steering.floor, self._should_stop, is_watched)
                     self._changed.clear()
                     await self._changed.wait()
         except TimeoutError:
-            self.limit = "deadline"
+            self.meter.limit = "deadline"
         for task in [task for task in self._tasks if task.done()]:
             self._tasks.remove(task)
             task.result()
 
     async def _cancel_all(self) -> None:
-        self.chains.steering.is_over = True
+        self.steering.is_over = True
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -165,25 +192,3 @@ class Search:
             if candidate.is_live:
                 self.chains.end(candidate, "pruned")
                 self.trace.add("finish", candidate.index, "pruned")
-
-    def _result(self, decision: Decision) -> Result:
-        pool, winner = self.pool, decision.winner
-        failure = None if winner else next(filter(None, (chain.exception for chain in pool.candidates)), None)
-        selected = winner.index if winner else None
-        reason = decision.reason if winner else pool.why_no_winner
-        if self.limit:
-            reason = f"the {self.limit} ran out; {reason}"
-        self.trace.add("decide", selected, reason)
-        return Result(
-            pool.problem.text,
-            pool.candidates,
-            selected,
-            reason,
-            decision.confidence,
-            self._usage(sum((candidate.spend for candidate in pool.candidates), Spend())),
-            self.trace.events,
-            self.limit,
-            proxy=self.roles.rescorer == "evaluator",
-            error=str(failure) if failure else None,
-            exception=failure,
-        )

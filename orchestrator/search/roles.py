@@ -1,11 +1,22 @@
 """Who fills each role. An impossible pairing is refused here, before any model loads or any call is paid for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
-from ..backends import Bindable, Capability, ConfigError, Evaluator, Generator, StepScorer, capabilities
+from ..backends import (
+    Bindable,
+    Capability,
+    ConfigError,
+    Evaluator,
+    Generator,
+    StepScorer,
+    capabilities,
+    require_installed,
+)
+from ..config import describe
 from ..config.settings import Settings
+from ..strategies import Auto
 
 _LOCAL_EVALUATOR = "evaluator=hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -37,6 +48,11 @@ class Roles:
             of_generator.add(Capability.SCORE)
         if not chains_given:
             of_generator.add(Capability.GENERATE)
+            if admit := getattr(generator, "admit", None):  # chains that a run cut short suit only that run's settings
+                admit(describe(settings.strategy), settings.k, settings.seed)
+        if settings.sampling.thinking_budget and not chains_given:
+            advice = "use hf, vllm, vllm_server, sglang or llamacpp, or the provider's own field in sampling.extra"
+            _require("sampling.thinking_budget", "generator", generator, {Capability.FORK}, advice)
 
         if Capability.FORK in needs.generator and (chains_given or needs.proxy):
             raise ConfigError(f"{name} continues chains from their tokens, so it needs the generator's own chains")
@@ -50,6 +66,23 @@ class Roles:
         _require(name, "evaluator", evaluator, of_evaluator, f"add {_LOCAL_EVALUATOR}")
         _require(name, "prm", prm, needs.prm, f"name another, or for a judge add {_LOCAL_EVALUATOR}")
         return cls(settings, generator, evaluator, cast(StepScorer, prm), rescorer)
+
+    @property
+    def has_check(self) -> bool:
+        """The reward model is the user's own function."""
+        return bool(self.settings.strategy.needs.prm) and getattr(self.prm, "scores_whole_replies", False)
+
+    def require_installed(self) -> None:
+        """So that no chain is paid for before a missing evaluator is noticed."""
+        needs = self.settings.strategy.needs
+        if needs.evaluator or needs.proxy:
+            require_installed(self.evaluator)
+        if needs.prm:
+            require_installed(self.prm)
+
+    def voting(self) -> "Roles":
+        """The same backends, with what `strategy=auto` chooses where no scorer can be used."""
+        return Roles.assign(replace(self.settings, evaluator=None, strategy=Auto()), self.generator)
 
 
 def _require(strategy: str, role: str, backend: object, needed: Collection[Capability], advice: str) -> None:

@@ -5,6 +5,7 @@ from ..records.pool import Pool
 from .ac import AdaptiveConsistency
 from .adaptive import Adaptive
 from .answer_only import AnswerOnly
+from .auto import Auto
 from .base import Decision, Needs, Plan, Strategy
 from .cisc import CISC
 from .deepconf import DeepConf
@@ -13,7 +14,7 @@ from .greedy import Greedy
 from .p_true import PTrue
 from .picsar import PiCSAR
 from .prm import PRMRerank
-from .ranking import best, pick_best, pick_best_measured, unmeasured, weighted_vote
+from .ranking import best, highest, pick_best, pick_best_measured, unmeasured, weighted_vote
 from .reasoning_only import ReasoningOnly
 from .sc import SelfConsistency
 from .self_certainty import SelfCertainty
@@ -25,6 +26,7 @@ __all__ = [
     "Adaptive",
     "AdaptiveConsistency",
     "AnswerOnly",
+    "Auto",
     "Decision",
     "DeepConf",
     "Fork",
@@ -43,6 +45,7 @@ __all__ = [
     "Strategy",
     "UniversalSelfConsistency",
     "best",
+    "highest",
     "pick_best",
     "pick_best_measured",
     "unmeasured",

@@ -1,5 +1,6 @@
 """Adaptive consistency (Aggarwal et al. 2023): vote, and stop once the leader is probably the true majority."""
 
+from dataclasses import replace
 from functools import cache
 from math import comb
 
@@ -23,8 +24,7 @@ class AdaptiveConsistency:
             # Starting only the chains that could end it by all agreeing gives what sampling one at a time would.
             enough = (more for more in range(1, uncounted) if lead_probability(first + more, second) >= self.threshold)
             return Plan(pool.num_counted + next(enough, uncounted))
-        decision = majority(pool)
-        return Decision(decision.winner, decision.reason, lead_probability(first, second))
+        return replace(majority(pool), confidence=lead_probability(first, second))
 
 
 @cache

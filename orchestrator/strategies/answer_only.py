@@ -1,4 +1,4 @@
-"""A baseline: PiCSAR's second term alone."""
+"""The chain whose answer the evaluator finds likeliest wins: PiCSAR's second term alone."""
 
 from .. import prompts
 from ..backends import Capability, options

@@ -25,12 +25,14 @@ class CISC:
 
     def plan(self, pool: Pool) -> Plan | Decision:
         measures = unmeasured(pool, lambda c: Verdict(c, prompts.VERDICT)) if self.confidence == "p_true" else ()
+        judged = [c for c in pool.eligible if self.confidence == "probability" or "p_true" in c.scores]
+        surest = max(map(self._confidence, judged), default=0.0)
+        for candidate in judged:
+            candidate.scores["weight"] = math.exp((self._confidence(candidate) - surest) / self.temperature)
+        vote = weighted_vote(pool, lambda candidate: candidate.scores.get("weight", 0.0), "vote weighted by confidence")
         if measures or not pool.is_settled:
-            return Plan(pool.k, measures)
-        highest = max(map(self._confidence, pool.eligible), default=0.0)
-        for candidate in pool.eligible:
-            candidate.scores["weight"] = math.exp((self._confidence(candidate) - highest) / self.temperature)
-        return weighted_vote(pool, lambda candidate: candidate.scores["weight"], "vote weighted by confidence")
+            return Plan(pool.k, measures, leader=vote.winner if judged else None)
+        return vote
 
     def _confidence(self, candidate: Candidate) -> float:
         return candidate.scores["p_true"] if self.confidence == "p_true" else math.exp(candidate.mean_logprob)

@@ -12,13 +12,13 @@ from ..measures import AnswerConfidence
 from ..records.candidate import Candidate
 from ..records.pool import Pool
 from .base import Decision, Needs, Plan
-from .ranking import best
+from .ranking import highest
 
 
 @options
 class PiCSAR:
     normalize: bool = False  # divide the first term by its token count
-    proxy: bool = False  # for a generator without log-probs: the evaluator supplies the first term too
+    proxy: bool = False  # for a generator without log-probs: the evaluator supplies the first term too, as a mean
     show_thinking: bool = False  # to the evaluator
     template: str = prompts.ANSWER_CONFIDENCE
 
@@ -34,18 +34,24 @@ class PiCSAR:
         waiting = [c for c in pool.eligible if "answer_logprob" not in c.scores]
         for candidate in scored:
             candidate.scores["total"] = self._reasoning(candidate) + candidate.scores["answer_logprob"]
-        leader = best(scored, lambda candidate: candidate.scores["total"])
+        decision = highest(scored, lambda c: c.scores["total"], "highest sum of reasoning and answer confidence")
+        leader = decision.winner
 
         floor = leader.scores["total"] if leader else -math.inf
         if pool.prune:
             waiting = [c for c in waiting if self._reasoning(c) >= floor]
         if pool.is_settled and not waiting:
-            return Decision(leader, "highest sum of reasoning and answer confidence")
+            return decision
         if pool.prune:  # one call at a time, likeliest first: its score may spare the others theirs
             waiting = [] if pool.pending else sorted(waiting, key=self._reasoning, reverse=True)[:1]
         measures = [AnswerConfidence(c, self.template, self.show_thinking) for c in waiting]
         # A mean can rise as a chain grows, so it bounds only a finished one.
-        return Plan(pool.k, measures, floor if pool.prune and not self.normalize else None, leader=leader)
+        return Plan(pool.k, measures, floor if pool.prune and not self._is_mean else None, leader=leader)
+
+    @property
+    def _is_mean(self) -> bool:
+        """Another model finds each token so unlikely that its sum would always choose the shortest reply."""
+        return self.normalize or self.proxy
 
     def _reasoning(self, candidate: Candidate) -> float:
-        return candidate.mean_logprob if self.normalize else candidate.logprob
+        return candidate.mean_logprob if self._is_mean else candidate.logprob

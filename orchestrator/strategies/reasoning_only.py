@@ -1,11 +1,11 @@
-"""A baseline: PiCSAR's first term alone."""
+"""The chain with the highest log-prob wins: PiCSAR's first term alone."""
 
 import math
 
 from ..backends import Capability, options
 from ..records.pool import Pool
 from .base import Decision, Needs, Plan
-from .ranking import best
+from .ranking import highest
 
 
 @options
@@ -13,8 +13,9 @@ class ReasoningOnly:
     needs = Needs(generator=[Capability.LOGPROBS])
 
     def plan(self, pool: Pool) -> Plan | Decision:
-        leader = best(pool.eligible, lambda candidate: candidate.logprob)
+        decision = highest(pool.eligible, lambda candidate: candidate.logprob, "highest reasoning confidence")
         if pool.is_settled:
-            return Decision(leader, "highest reasoning confidence")
+            return decision
+        leader = decision.winner
         floor = leader.logprob if leader else -math.inf
         return Plan(pool.k, floor=floor if pool.prune else None, leader=leader)

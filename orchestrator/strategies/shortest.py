@@ -1,4 +1,4 @@
-"""A baseline: the shortest chain, which a sum of log-probs tends to favour."""
+"""The shortest chain wins: a baseline, since a sum of log-probs tends to favour it."""
 
 import math
 
@@ -6,7 +6,7 @@ from ..backends import options
 from ..records.candidate import Candidate
 from ..records.pool import Pool
 from .base import Decision, Needs, Plan
-from .ranking import best
+from .ranking import highest
 
 
 @options
@@ -19,8 +19,9 @@ class Shortest:
         def length(candidate: Candidate) -> int:
             return candidate.tokens if is_counted else len(candidate.text)
 
-        leader = best(pool.eligible, lambda candidate: -length(candidate))
+        decision = highest(pool.eligible, lambda c: -length(c), "fewest tokens" if is_counted else "fewest characters")
         if pool.is_settled:
-            return Decision(leader, "fewest tokens" if is_counted else "fewest characters")
+            return decision
+        leader = decision.winner
         limit = leader.tokens if leader and pool.prune and is_counted else math.inf
         return Plan(pool.k, stop=lambda candidate: candidate.tokens > limit, leader=leader)

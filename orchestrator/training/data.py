@@ -69,6 +69,8 @@ def load_data(settings: TrainSettings) -> Data:
 def _read(key: str, dataset: Any, settings: TrainSettings) -> TaskSet:
     if not hasattr(type(dataset), "examples") and not hasattr(dataset, "examples"):
         raise ConfigError(f"{key} is not a dataset; for a file add {key}=file:PATH")
+    if talk := next((example for example in dataset.examples if example.messages), None):
+        raise InputError(f"problem {talk.id} of {key} is a conversation, and training takes only plain questions")
     graded = [example for example in dataset.examples if example.gold]
     if missing := [example.id for example in dataset.examples if not example.gold]:
         fault = f"{len(missing)} of the {len(dataset.examples)} problems in {key} have no gold answer"

@@ -44,7 +44,7 @@ def train(
 def _train_policy(settings: TrainSettings, task: Progrs, data: Data, folder: TrainingFolder) -> None:
     if not isinstance(settings.generator, HF | VLLM):
         raise ConfigError("training needs the policy's weights; use generator=hf or generator=vllm")
-    capabilities(settings.generator)  # says which extra is missing
+    settings.generator.require_installed()
     prm = _bind_prm(settings) if task.uses_prm else None
     prompts = Prompts(settings)
     data = prompts.within_limits(data, task.max_prompt_tokens, prm)

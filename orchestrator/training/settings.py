@@ -105,8 +105,8 @@ class TrainSettings:
     def _check_groups(self, task: Progrs) -> None:
         if self.k < 2:
             raise ConfigError("k=1 leaves a rollout nothing to be compared with; set k to 2 or more")
-        if self.sampling.stop:
-            raise ConfigError("training has no sampling.stop: a rollout must learn to end by itself")
+        if self.sampling.stop or self.sampling.thinking_budget:
+            raise ConfigError("training has no sampling.stop or thinking_budget: a rollout must learn to end by itself")
         if self.sampling.extra:
             raise ConfigError("training has no sampling.extra; TRL's own settings go under trainer")
         rollouts, processes, size = task.problems * self.k, count_processes(), self.batch_size or 1

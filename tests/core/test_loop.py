@@ -1,12 +1,14 @@
 """The loop under faults, limits and escalation."""
 
+import asyncio
+
 import pytest
 from scripted import Chain, Scripted, boxed, solve
 
 from orchestrator import BackendError, ConfigError, ContextError
-from orchestrator.backends import Capability, Chunk, Spend
+from orchestrator.backends import Capability, Chunk, Scores, Spend
 from orchestrator.config.settings import Budget
-from orchestrator.strategies import Greedy, Needs, PiCSAR, Plan, PRMRerank, SelfConsistency
+from orchestrator.strategies import CISC, Greedy, Needs, PiCSAR, Plan, PRMRerank, PTrue, SelfConsistency
 
 
 class Playing(Scripted):
@@ -55,7 +57,7 @@ def test_an_unsound_stream_is_never_ranked(chunk, message):
         solve(Playing(chunk), PiCSAR())
 
 
-def test_a_chain_too_long_for_the_evaluator_is_an_error_not_a_loss():
+def test_a_question_too_long_for_the_evaluator_is_an_error():
     class Short:
         async def score(self, request):
             raise ContextError("900 tokens, but it reads at most 800")
@@ -64,13 +66,53 @@ def test_a_chain_too_long_for_the_evaluator_is_an_error_not_a_loss():
         solve([boxed(1), boxed(2, finish_reason="never")], PiCSAR(), evaluator=Short())
 
 
-def test_the_proxy_ranks_by_the_evaluators_log_probs_and_says_so():
+@pytest.mark.parametrize("strategy", [PiCSAR(), PTrue()])
+def test_of_a_chain_too_long_for_it_the_evaluator_reads_the_question_and_the_end(strategy):
+    class Short:
+        async def score(self, request):
+            if len(prompt := request.messages[0].content) > 900:
+                raise ContextError("too long")
+            assert "What is it?" in prompt
+            return Chunk(request.text, [-0.1 if "\\boxed{1}" in prompt or request.text == "No" else -9.0])
+
+    result = solve([boxed(2), Chain("and so on " * 999 + "\\boxed{1}")], strategy, evaluator=Short())
+    assert (result.answer, [chain.is_abridged for chain in result.candidates]) == ("1", [False, True])
+    assert "read only the end" in result.reason
+
+
+def test_a_chain_too_long_for_the_reward_model_fails_alone():
+    class Short:
+        async def score_steps(self, request):
+            if "1" in request.reply:
+                raise ContextError("900 tokens, but it reads at most 800")
+            return Scores([0.5])
+
+    result = solve([boxed(1), boxed(2)], PRMRerank(), prm=Short())
+    assert result.answer == "2" and "900 tokens" in result.candidates[0].error
+
+
+def test_cisc_under_a_deadline_votes_among_the_chains_that_were_judged():
+    class Verifier:
+        async def score(self, request): ...
+
+        async def choose(self, request):
+            if "answer: 3" in request.messages[0].content:
+                await asyncio.Event().wait()
+            return Scores([0.9 if "answer: 2" in request.messages[0].content else 0.01])
+
+    result = solve([boxed(1), boxed(2), boxed(3)], CISC(), evaluator=Verifier(), deadline=0.3)
+    assert (result.answer, result.limit) == ("2", "deadline")
+
+
+def test_the_proxy_does_not_let_a_bare_number_beat_a_solution_and_says_what_it_is():
     class Evaluator:
         async def score(self, request):
-            return Chunk(request.text, [-1.0] * (1 if "2" in request.text else 5))
+            if request.origin:
+                return Chunk(request.text, [-0.5])
+            return Chunk(request.text, [-3.0] if request.text == "7" else [-0.5] * 20)
 
-    result = solve([boxed(1, -0.1), boxed(2, -9.0)], PiCSAR(proxy=True), evaluator=Evaluator())
-    assert (result.answer, result.proxy, result.winner.scores["total"]) == ("2", True, -2.0)
+    result = solve([Chain("7", [-0.1]), boxed(2, -9.0)], PiCSAR(proxy=True), evaluator=Evaluator())
+    assert (result.answer, result.proxy, result.winner.scores["total"]) == ("2", True, -1.0)
 
 
 @pytest.mark.parametrize(

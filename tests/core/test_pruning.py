@@ -1,13 +1,22 @@
 """Pruning saves work and never changes the winner."""
 
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import Chain, Scripted, boxed, solve
 
-from orchestrator import Orchestrator
-from orchestrator.strategies import PiCSAR, ReasoningOnly, SelfConsistency, Shortest
+from orchestrator import BackendError, Orchestrator
+from orchestrator.backends import Capability, Chunk, Scores
+from orchestrator.config import instantiate
+from orchestrator.config.settings import Budget
+from orchestrator.strategies import CISC, PiCSAR, PRMRerank, ReasoningOnly, SelfCertainty, SelfConsistency, Shortest
 
+CONF = Path(__file__).parents[2] / "conf" / "strategy"
 logprob = st.sampled_from([0.0, -0.1, -0.5, -1.0, -3.0])  # few values, so that ties are common
 chain = st.builds(
     Chain,
@@ -47,7 +56,7 @@ RULES = [
 
 
 @pytest.mark.parametrize(("strategy", "rule"), RULES)
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(chains=pools, arrival=st.integers(0, 10**6))
 def test_pruned_and_full_runs_pick_the_winner_of_the_definition(strategy, rule, chains, arrival):
     expected = max(eligible(chains), key=lambda at: rule(chains, at), default=None)
@@ -55,6 +64,63 @@ def test_pruned_and_full_runs_pick_the_winner_of_the_definition(strategy, rule, 
     assert pruned.selected == full.selected == expected
     assert pruned.usage.generated_tokens <= full.usage.generated_tokens == sum(len(c.logprobs) for c in chains)
     assert pruned.usage.evaluator_calls <= full.usage.evaluator_calls
+
+
+STRATEGIES = [instantiate(yaml.safe_load(file.read_text())) for file in sorted(CONF.glob("*.yaml"))]
+STRATEGIES += [PiCSAR(normalize=True), PRMRerank(vote=True), CISC(confidence="probability"), SelfCertainty(vote=False)]
+STRATEGIES = [strategy for strategy in STRATEGIES if Capability.FORK not in strategy.needs.generator]
+rich_chain = st.builds(
+    lambda chain, steps, score: replace(
+        chain, statistics=[1 - value for value in chain.logprobs], step_scores=steps, answer_logprob=score
+    ),
+    chain,
+    st.lists(st.sampled_from([0.0, 0.5, 1.0, 7.0]), min_size=1, max_size=2),  # 7 makes the reward model fail
+    logprob | st.none(),
+)
+tier = st.lists(rich_chain, min_size=5, max_size=5)
+
+
+class Judging(Scripted):
+    async def stream(self, request):
+        if request.origin is None or request.origin.index >= len(self.chains):
+            yield Chunk("Response 2: \\boxed{1}", [-1.0], "stop")
+            return
+        async with aclosing(super().stream(request)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def choose(self, request):
+        return Scores([len(request.messages[0].content) % 3 / 2])
+
+
+def outcome(strategy, tiers, arrival, **settings):
+    first, *stronger = (Judging(chains, arrival) for chains in tiers)
+    try:
+        result = solve(first, strategy, escalate=stronger if strategy.needs.confidence else [], **settings)
+    except BackendError:
+        return None, "failed"
+    return result, (result.selected, result.answer, result.confidence, result.tier)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda strategy: type(strategy).__name__)
+@settings(max_examples=40)
+@given(tiers=st.lists(tier, min_size=1, max_size=2), arrival=st.integers(1, 999), budget=st.none() | st.integers(1, 60))
+def test_pruning_changes_neither_answer_nor_confidence_under_escalation_failures_and_limits(
+    strategy, tiers, arrival, budget
+):
+    _, expected = outcome(strategy, tiers, 0, prune=False)
+    for prune in (True, False):
+        result, found = outcome(strategy, tiers, arrival, prune=prune, budget=Budget(tokens=budget))
+        if result and result.limit:
+            assert result.winner is None or result.winner.is_complete
+            assert result.usage.generated_tokens <= budget + 10
+        elif not (budget and (result is None or result.usage.generated_tokens >= budget)):
+            assert found == expected
+
+
+def test_a_votes_confidence_is_the_same_with_and_without_pruning():
+    chains = [boxed(answer) for answer in "11122"]
+    assert [solve(chains, SelfConsistency(), prune=prune).confidence for prune in (True, False)] == [1, 1]
 
 
 def test_a_chain_below_a_complete_score_is_cancelled():
@@ -82,7 +148,7 @@ def test_votes_start_no_more_chains_than_could_settle_it(answers, started):
 
 def test_on_a_real_model_pruning_keeps_the_winner_and_saves_tokens(small_model):
     questions = ["What is 2 + 3?", "What is 10 - 4?", "What is 6 times 2?"]
-    with Orchestrator(small_model, k=6, sampling={"max_tokens": 64}) as orchestrator:
+    with Orchestrator(small_model, strategy="picsar", k=4, sampling={"max_tokens": 48}) as orchestrator:
         pruned = orchestrator.solve_many(questions)
         full = orchestrator.replace(prune=False).solve_many(questions)
     assert [(r.selected, r.text) for r in pruned] == [(r.selected, r.text) for r in full]

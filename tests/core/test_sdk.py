@@ -5,12 +5,20 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 
 import pytest
-from scripted import Scripted, boxed
+from loopback import Loopback
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import BaseModel, field_validator
+from scripted import Chain, Scripted, boxed
 
-from orchestrator import ContextError, InputError, Message, Orchestrator
+from orchestrator import ConfigError, ContextError, InputError, Message, Orchestrator
 from orchestrator.backends import Chunk
+from orchestrator.config.keywords import Changes
+from orchestrator.config.settings import Settings
 from orchestrator.records.problem import Problem, chain_seed
 
 
@@ -70,7 +78,6 @@ def test_chat_messages_keep_their_turns_and_the_last_gets_the_instruction():
         [],
         ["a", "b"],
         "\ud800",
-        [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}],
         [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}],
     ],
 )
@@ -117,6 +124,98 @@ def test_closing_leaves_the_callers_own_backend_open(make):
         orchestrator.solve("1")
     assert not generator.closed
     assert not judge.closed
+
+
+class Order(BaseModel):
+    count: int
+
+    @field_validator("count")
+    @classmethod
+    def _is_even(cls, count):
+        assert count % 2 == 0
+        return count
+
+
+def test_a_pydantic_class_is_enforced_checked_and_parsed():
+    backend = Scripted([Chain('{"count": 3}'), Chain('{"count": 3}'), Chain('{"count": 4}')])
+    result = Orchestrator(backend, answer=Order, k=3).solve("How many?")
+    assert result.parsed == Order(count=4)
+    assert "count" in backend.requests[0].response_format["json_schema"]["schema"]["properties"]
+    assert Orchestrator(Scripted([Chain("No.")]), answer=Order, k=1).solve("How many?").parsed is None
+
+
+def test_the_typed_keywords_are_the_settings():
+    assert Changes.__annotations__.keys() == {field.name for field in fields(Settings)}
+
+
+def test_replace_takes_names_and_partial_mappings_and_its_owner_closes_new_backends():
+    with Loopback() as server, Orchestrator(Echo(), strategy="sc", sampling={"top_p": 0.5}) as base:
+        view = base.replace(strategy="greedy", answer="text", sampling={"max_tokens": 9}, generator=server.config())
+        assert (view.solve("?").answer, server.requests[0]["max_tokens"]) == ("4", 9)
+        assert (view.settings.sampling.top_p, base.settings.sampling.max_tokens) == (0.5, 4096)
+        assert base.replace(generator=server.config()).settings.generator is view.settings.generator
+        assert base.replace(strategy="prm").replace(strategy={"vote": True}).settings.strategy.vote
+        with pytest.raises(ConfigError, match="did you mean strategy"):
+            base.replace(stratgy="sc")
+        base.close()
+        assert server.wait_until(lambda: not server.connections)
+
+
+def test_a_list_of_generators_shares_one_vote():
+    models = [Scripted([boxed(answer) for answer in answers]) for answers in ("112", "322")]
+    result = Orchestrator(models, k=6, prune=False).solve("?")
+    assert ([chain.answer for chain in result.candidates], result.answer) == (list("131222"), "2")
+    with pytest.raises(ConfigError, match="log-probs"):
+        Orchestrator(models, strategy="reasoning_only").solve("?")
+
+
+def test_an_absurd_k_is_refused():
+    with pytest.raises(ConfigError, match="k: should be less than or equal to 10000"):
+        Orchestrator(Echo(), k=1_000_000)
+
+
+def test_events_name_their_question(echo):
+    events = []
+    echo.solve_many(["1", "2"], on_event=events.append)
+    assert sorted(event.question for event in events if event.kind == "decide") == ["1", "2"]
+
+
+def test_spans_join_the_callers_trace_and_hold_no_text(echo, monkeypatch):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr("opentelemetry.trace.get_tracer", provider.get_tracer)
+    with provider.get_tracer("app").start_as_current_span("request") as parent:
+        echo.solve_many(["1 confidential", "long confidential"])
+    spans = exporter.get_finished_spans()
+    solves = [span for span in spans if span.name == "orchestrator.solve"]
+    assert {span.parent.span_id for span in solves} == {parent.get_span_context().span_id}
+    assert {
+        span.attributes.get("gen_ai.usage.output_tokens", span.attributes.get("error.type")) for span in solves
+    } == {2, "ContextError"}
+    assert any(span.name == "orchestrator.chain" for span in spans)
+    assert not any(word in span.to_json() for span in spans for word in ("confidential", "too long"))
+
+
+def test_a_system_prompt_and_examples_reach_the_generator_and_not_the_evaluator(tmp_path):
+    (tmp_path / "shots.csv").write_text("question,solution\n1 + 1?,So \\boxed{2}\n")
+    for examples in (
+        [("1 + 1?", "So \\boxed{2}")],
+        [{"question": "1 + 1?", "answer": "So \\boxed{2}"}],
+        tmp_path / "shots.csv",
+    ):
+        backend, answer = Scripted([boxed(1)]), {"name": "math", "instruction": "Box."}
+        Orchestrator(backend, strategy="picsar", k=1, system="Be brief.", examples=examples, answer=answer).solve("Q")
+        contents = [message.content for message in backend.requests[0].messages]
+        assert contents == ["Be brief.", "1 + 1?\n\nBox.", "So \\boxed{2}", "Q\n\nBox."]
+        assert "1 + 1" not in backend.scored[0].messages[0].content
+
+
+@pytest.mark.parametrize(("reply", "is_shown"), [("So \\boxed{2}", False), ("Do you mean in base 2?", True)])
+def test_earlier_turns_reach_the_evaluator_unless_they_are_solved_examples(reply, is_shown):
+    backend = Scripted([boxed(1)])
+    turns = [Message("user", "1 + 1?"), Message("assistant", reply), Message("user", "Q")]
+    Orchestrator(backend, strategy="picsar", k=1).solve(turns)
+    assert ("1 + 1" in backend.scored[0].messages[0].content) == is_shown
 
 
 def test_import_and_help_load_nothing_heavy():

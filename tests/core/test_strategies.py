@@ -10,7 +10,7 @@ from scipy.stats import beta
 from scripted import Chain, Scripted, boxed, solve
 
 from orchestrator import ContextError
-from orchestrator.backends import Chunk, Scores
+from orchestrator.backends import Capability, Chunk, Scores
 from orchestrator.steps import coherence, split_steps
 from orchestrator.strategies import (
     CISC,
@@ -46,6 +46,12 @@ def test_with_no_eligible_chain_the_answer_is_null_with_the_reason():
     result = solve([Chain("Hmm."), boxed(7, finish_reason="length")], PiCSAR())
     assert (result.answer, result.selected, result.error) == (None, None, None)
     assert "1 gave no answer" in result.reason and "sampling.max_tokens" in result.reason
+
+
+@pytest.mark.parametrize("strategy", [SelfConsistency(), AdaptiveConsistency(), PiCSAR(), PRMRerank(vote=True)])
+def test_a_tie_is_named(strategy):
+    assert "a tie with 9, so the first won" in solve([boxed(4), boxed(9)], strategy).reason
+    assert "tie" not in solve([boxed(4), boxed(4)], strategy).reason
 
 
 def test_classes_form_first_fit_in_index_order():
@@ -94,6 +100,7 @@ def test_coherence_by_hand():
 
 def test_steps_are_paragraphs_or_else_lines():
     assert split_steps("a\nb\r\n \r\n\nc\n") == ["a\nb", "c"]
+    assert split_steps("def f():\n    a\n\n\n    b\n") == ["def f():\n    a", "    b"]
     assert split_steps("a\nb\n\n") == ["a", "b"]
 
 
@@ -140,6 +147,34 @@ def test_usc_reads_the_judge_or_says_that_it_could_not(reply, selected):
     result = solve(ESSAYS, UniversalSelfConsistency(), evaluator=Referee(reply=reply))
     assert result.selected == selected
     assert ("named no response" in result.reason) == (selected == 0)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Response 1 rambles, and Response 2 gets 7/10.\nVerdict: Response {}",
+        "Response 1 is fine. I choose **Response {}**.",
+        "Response 1: 2.5. Response 2: 3. [[{}]]",
+        "Response 2 is vague, so Response {} is the best.",
+        "Response 1 and Response 2 are weak.\n\n{}",
+        "Marks out of ten are in: Response 1 has 2, Response {} has 9.",
+    ],
+)
+def test_a_judge_with_the_users_rubric_has_its_verdict_read(reply):
+    class Rubric(Referee):
+        capabilities = frozenset({Capability.JUDGE, Capability.PREFIX})
+
+        async def stream(self, request):
+            if "rate highest" in request.messages[0].content:
+                assert reply.startswith("Marks")
+                yield Chunk(" 4", finish_reason="stop")
+                return
+            assert not request.prefix
+            async for chunk in super().stream(request):
+                yield chunk
+
+    strategy = UniversalSelfConsistency("Mark each for style.\n{question}\n{responses}")
+    assert solve(ESSAYS, strategy, evaluator=Rubric(reply=reply)).selected == 3
 
 
 def test_usc_needs_no_answer_but_only_complete_chains_compete():
