@@ -1,5 +1,7 @@
 """Chains sampled elsewhere."""
 
 from .backend import Replay
+from .formats import RecordedDataset, recorded_dataset
+from .pools import CHAIN_COLUMNS
 
-__all__ = ["Replay"]
+__all__ = ["CHAIN_COLUMNS", "RecordedDataset", "Replay", "recorded_dataset"]

@@ -33,7 +33,7 @@ LINES = [json.dumps(p, ensure_ascii=False) for p in PROBLEMS]
 
 def replaying(tmp_path, content, **keys):
     (tmp_path / "pool.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Orchestrator(f"replay:{tmp_path / 'pool.jsonl'}", **{"k": 8, **keys})
+    return Orchestrator(f"replay:{tmp_path / 'pool.jsonl'}", **{"k": 8, "strategy": "picsar", **keys})
 
 
 def test_pruning_is_measured_on_a_replay(tmp_path):
@@ -92,10 +92,16 @@ def line(**chain):
         (LINES[0] + "\n{", "line 2"),
         (LINES[0].encode("utf-16"), "UTF-8"),
         (LINES[0].encode("cp1252"), "UTF-8"),
-        (json.dumps(PROBLEMS[:1], indent=1), "one JSON object per line"),
+        (json.dumps(PROBLEMS[0], indent=1), "one JSON object per line"),
         (line(token_logprobs=[0.5]), "token_logprobs.0"),
         (line(token_logprobs=[-9999]), "token_logprobs.0"),
-        (line(token_logprobs=[0, 0, 0]) + "\n" + line(), "lines 1 and 2"),
+        ('{"question": "Q", "answer": "1", "output": "1"}', "no chains; .* found 'question', 'answer', 'output'"),
+        ('{"title": "Q", "completions": ["1"]}', "line 1: no question"),
+        ('["1", "2"]', "item 1: expected an object"),
+        ('{"question": "Q", "completions": []}', "line 1: it has no chains"),
+        ('{"question": "Q", "completions": [7]}', "completions.0.text"),
+        ('{"question": "Q", "completions": ["1"], "finish_reasons": []}', "1 completions, but 0"),
+        ('{"doc": {"question": "Q"}, "resps": [[["-1.5", "False"]]]}', "generate_until"),
         (line(token_logprobs=[-1], tokens=5), "tokens is 5"),
         (line(step_scores=[3.5]), "step_scores.0"),
         (line(), "only 1 chains"),
