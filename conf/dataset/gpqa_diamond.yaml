@@ -1,3 +1,4 @@
+# GPQA Diamond: 198 graduate-level science questions, multiple choice; gated
 _target_: orchestrator.datasets.GPQA
 name: gpqa_diamond
 hub: Idavidrein/gpqa

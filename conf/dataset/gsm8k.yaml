@@ -1,3 +1,4 @@
+# GSM8K: 1,319 grade-school word problems
 _target_: orchestrator.datasets.Dataset
 name: gsm8k
 hub: openai/gsm8k

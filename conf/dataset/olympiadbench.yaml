@@ -1,3 +1,4 @@
+# OlympiadBench: 675 English, text-only maths problems
 _target_: orchestrator.datasets.OlympiadBench
 name: olympiadbench
 hub: Hothan/OlympiadBench

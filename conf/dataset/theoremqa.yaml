@@ -1,3 +1,4 @@
+# TheoremQA: the 747 problems that need no picture
 _target_: orchestrator.datasets.TheoremQA
 name: theoremqa
 hub: TIGER-Lab/TheoremQA

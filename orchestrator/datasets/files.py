@@ -1,26 +1,23 @@
 """Reads a dataset's file as records."""
 
-import csv
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from ..backends import InputError, one_line, require_extra
-from .record import Number, Record
-from .tables import Table, read_sheets, records_of
-
-_JSON = json.JSONDecoder(parse_int=Number, parse_float=Number)
-_DELIMITERS = ",\t;|"
-_LONGEST_CELL = 2**31 - 1
+from .delimited import delimited_tables
+from .record import JSON, Record
+from .sheets import read_sheets
+from .tables import records_of
 
 
 @dataclass(frozen=True)
 class File:
     path: Path
     headings: Sequence[str]  # a table's header is the first row that has one of these
+    header: Sequence[str] = ()  # of a table that has none
     encoding: str | None = None
     sheet: str | None = None
 
@@ -59,7 +56,7 @@ class File:
             for number, line in enumerate(file, 1):
                 if line := line.lstrip("\ufeff").strip():  # joined files each bring their mark
                     try:
-                        yield _record(f"{self.path}, line {number}", _JSON.decode(line))
+                        yield _record(f"{self.path}, line {number}", JSON.decode(line))
                     except json.JSONDecodeError as error:
                         fault = f"{error.msg} at column {error.colno}; expected one JSON object per line"
                         raise InputError(f"{self.path}, line {number}: {fault}") from error
@@ -67,7 +64,7 @@ class File:
     def _json(self) -> Iterator[Record]:
         try:
             with self._open() as file:
-                document = _JSON.decode(file.read())
+                document = JSON.decode(file.read())
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise InputError(f"{self.path}, line {error.lineno}: not valid JSON: {error.msg}") from error
@@ -82,23 +79,10 @@ class File:
             yield _record(f"{self.path}, item {number}", item)
 
     def _delimited(self) -> Iterator[Record]:
-        csv.field_size_limit(_LONGEST_CELL)
-        tables = [Table(f"{self.path}, line", partial(self._lines, mark), mark == ";") for mark in _DELIMITERS]
-        return records_of(tables, self.headings)
-
-    def _lines(self, delimiter: str) -> Iterator[tuple[int, Sequence[Any]]]:
-        with self._open() as file:
-            reader, start = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=True), 1
-            try:
-                for cells in reader:
-                    yield start, cells
-                    start = reader.line_num + 1
-            except csv.Error as error:
-                fault = f"a quote is out of place ({error}); put the cell in quotes and double those inside it"
-                raise InputError(f"{self.path}, line {start}: {fault}") from error
+        return records_of(self.path, delimited_tables(self.path, self._open), self.headings, self.header)
 
     def _excel(self) -> Iterator[Record]:
-        return records_of(read_sheets(self.path, self.sheet), self.headings, choice="dataset.sheet")
+        return records_of(self.path, read_sheets(self.path, self.sheet), self.headings, self.header)
 
     def _parquet(self) -> Iterator[Record]:
         require_extra("experiments", "pyarrow")
@@ -129,4 +113,4 @@ def _values(column: Any) -> Any:
 def _record(place: str, item: Any) -> Record:
     if not isinstance(item, dict):
         raise InputError(f'{place}: expected an object such as {{"question": "...", "answer": "..."}}')
-    return Record(place, item.items())
+    return Record(place, list(item.items()))

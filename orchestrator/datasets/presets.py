@@ -1,20 +1,23 @@
 """Benchmarks whose rows need more than a question and an answer column. `conf/dataset/` has their hub ids."""
 
-from hashlib import blake2b
+from string import ascii_uppercase
 from typing import ClassVar
 
 from ..answers import AnswerKind, MathAnswer
 from ..backends import options
-from .dataset import Dataset, Example, with_options
-from .record import Record, as_text
+from .choices import Choices, with_distractors
+from .conversation import Conversation
+from .dataset import Dataset
+from .example import Example
+from .record import Cell, Record, as_text
+from .unused import pictures
 
 
 @options
 class SVAMP(Dataset):
-    def read(self, record: Record, id: str) -> Example:
-        body = record.required("Body")
-        stop = "." if body[-1].isalnum() else ""
-        return Example(id, f"{body}{stop} {self.read_question(record)}", self.read_gold(record))
+    def read(self, record: Record, id: str) -> Example | None:
+        record.required("Body")
+        return super().read(record, id)
 
 
 @options
@@ -24,10 +27,11 @@ class GPQA(Dataset):
     seed: int = 0
 
     def read(self, record: Record, id: str) -> Example:
-        question = self.read_question(record)
-        texts = [record.required("Correct Answer"), *(record.required(f"Incorrect Answer {n}") for n in (1, 2, 3))]
-        order = sorted(range(4), key=lambda at: blake2b(f"{self.seed} {at} {question}".encode()).digest())
-        return Example(id, with_options(question, [texts[at] for at in order]), "ABCD"[order.index(0)], 4)
+        question = self.read_conversation(record).question
+        choices = with_distractors(record, record.required("Correct Answer", role="answer"), question, self.seed)
+        if choices is None:
+            raise record.fault("the row has no 'Incorrect Answer 1'")
+        return Example(id, f"{question}\n\n{choices.lines}", ascii_uppercase[choices.right or 0], len(choices.texts))
 
 
 @options
@@ -48,11 +52,11 @@ class TheoremQA(Dataset):
         return MathAnswer(tolerance=0.04, intervals=False)
 
     def read(self, record: Record, id: str) -> Example | None:
-        if record.value("Picture") not in (None, "NONE"):
+        if pictures(record):
             return None
         form = self.forms.get(record.required("Answer_type"))
         hint = f"\n\nThe answer is {form}." if form else ""
-        return Example(id, self.read_question(record) + hint, self.read_gold(record))
+        return Example(id, self.read_conversation(record).question + hint, self.read_gold(record))
 
 
 @options
@@ -61,18 +65,17 @@ class MinervaMath(Dataset):
     def kind(self) -> AnswerKind:
         return MathAnswer(tolerance=0.01, exact_integers=False)
 
-    def read_gold(self, record: Record) -> str | None:
-        gold = super().read_gold(record)
+    def read_gold(self, record: Record, reply: Cell | None = None) -> str | None:
+        gold = super().read_gold(record, reply)
         return gold and gold.replace("np.", "\\")  # one gold is NumPy code
 
 
 @options
 class OlympiadBench(Dataset):
-    def read_question(self, record: Record) -> str:
-        unit = record.text("unit")
-        parts = [record.text("context"), super().read_question(record), unit and f"Give the answer in {unit}."]
-        return "\n\n".join(filter(None, parts))
+    def read_conversation(self, record: Record, choices: Choices | None = None) -> Conversation:
+        conversation, unit = super().read_conversation(record, choices), record.text("unit")
+        return conversation.asking(f"{conversation.question}\n\nGive the answer in {unit}.") if unit else conversation
 
-    def read_gold(self, record: Record) -> str | None:
-        listed = record.value(self.answer or "final_answer")
-        return ", ".join(map(as_text, listed)) if isinstance(listed, list) else super().read_gold(record)
+    def read_gold(self, record: Record, reply: Cell | None = None) -> str | None:
+        listed = record.value(self.answer or "final_answer", role="answer")
+        return ", ".join(map(as_text, listed)) if isinstance(listed, list) else super().read_gold(record, reply)
