@@ -53,7 +53,7 @@ def quality(text: str, checks: Row) -> float:
 
 def rules() -> dict[str, Callable[[list[Row]], list[float]]]:
     """Each gives every reply a score; the first of the highest is chosen."""
-    from orchestrator.strategies.free_text import overlaps
+    from orchestrator.strategies.overlap import overlaps
 
     return {
         "log-prob sum": lambda replies: [reply["logprob"] for reply in replies],

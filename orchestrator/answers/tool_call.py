@@ -1,7 +1,7 @@
 """A tool call as the answer. Calls with equal names and equal JSON arguments are equivalent, in any order."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..backends import ToolCall, offered_tools
@@ -22,6 +22,10 @@ class ToolCallAnswer:
         offered, self.required = offered_tools(tools, choice)
         self.otherwise = otherwise
         self._arguments = {tool["function"]["name"]: _arguments_of(tool["function"]) for tool in offered}
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._arguments.keys()
 
     @property
     def instruction(self) -> str:

@@ -15,7 +15,8 @@ from ..records.pool import Pool
 from ..records.problem import Problem, derived_seed
 from ..records.result import Result, Usage
 from ..records.trace import Trace
-from ..strategies import Decision, OrFreeText, Plan
+from ..strategies import Decision, Plan
+from ..strategies.levels import in_levels
 from .calls import CountedCalls
 from .chains import Chains
 from .meter import Meter
@@ -49,9 +50,7 @@ class Search:
             allows_free_text(self.kind) or (roles.has_check and isinstance(self.kind, MathAnswer)),
             roles.has_check,
         )
-        strategy = self.settings.strategy
-        is_wrapped = allows_free_text(self.kind) and not strategy.needs.whole_replies
-        self.strategy = OrFreeText(strategy) if is_wrapped else strategy
+        self.strategy = in_levels(self.settings.strategy, self.kind)
         self.plan = Plan()
         self._tasks: set[asyncio.Task[None]] = set()
         self._num_roots = 0  # that `Plan.chains` has asked for

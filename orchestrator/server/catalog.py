@@ -1,11 +1,11 @@
 """What a request may choose from. It is all built at start-up, so no request text ever reaches the config."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from .. import config
-from ..answers import AnswerKind, TextAnswer
+from ..answers import AnswerKind
+from ..answers.expected import without_stock_instruction
 from ..backends import ConfigError
 from ..config.compose import Composer
 from ..core import Orchestrator
@@ -23,7 +23,7 @@ class Catalog:
         known = _options(composer, "strategy", settings.strategy, settings.strategies)
         self.strategies: dict[str, Strategy] = {DEFAULT: settings.strategy, **known}
         kinds = {DEFAULT: settings.answer, **_options(composer, "answer", settings.answer)}
-        self.answers = {name: _for_chat(kind) for name, kind in kinds.items()}
+        self.answers = {name: without_stock_instruction(kind) for name, kind in kinds.items()}
         self._alias = getattr(settings.generator, "model", None)
         self._impossible: dict[str, str] = {}
         for name, strategy in known.items():
@@ -70,9 +70,3 @@ def _options(composer: Composer, group: str, configured: Any, names: list[str] |
                 raise
     alike = [name for name, option in built.items() if type(option) is type(configured)]
     return built | {alike[0]: configured} if len(alike) == 1 else built
-
-
-def _for_chat(kind: AnswerKind) -> AnswerKind:
-    """A chat's messages go to the model as they are, unless the server was given an instruction of its own."""
-    is_stock = isinstance(kind, TextAnswer) and kind.instruction == TextAnswer().instruction
-    return replace(kind, instruction="") if is_stock else kind  # type: ignore[type-var]

@@ -36,6 +36,7 @@ class ServeSettings(Settings):
     grace: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0  # seconds for open requests at shutdown
 
     def __post_init__(self) -> None:
+        Settings.__post_init__(self)
         object.__setattr__(self, "api_key", (self.api_key or "").strip() or None)
         if not self.api_key and not is_loopback(self.host):
             raise ValueError(

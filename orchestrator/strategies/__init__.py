@@ -9,7 +9,6 @@ from .auto import Auto
 from .base import Decision, Needs, Plan, Strategy
 from .cisc import CISC
 from .deepconf import DeepConf
-from .free_text import OrFreeText
 from .greedy import Greedy
 from .p_true import PTrue
 from .picsar import PiCSAR
@@ -32,7 +31,6 @@ __all__ = [
     "Fork",
     "Greedy",
     "Needs",
-    "OrFreeText",
     "PRMRerank",
     "PTrue",
     "PiCSAR",

@@ -1,71 +1,59 @@
-"""Free text: where most replies have no short answer, the one that overlaps most with the others wins.
+"""Replies in words: which of them a strategy may choose among, and the most typical one where it may not.
 
-Other strategies see only chains with an answer, so one "Sure!" would beat five full replies. `OrFreeText` lets a
-strategy decide only when such chains are at least half of the complete ones.
+A strategy sees only chains with a short answer, and most favour short chains, so one "Sure!" would beat five full
+replies.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
 
 from ..records.candidate import Candidate
-from ..records.pool import Pool
-from .base import Decision, Needs, Plan, Strategy
-from .ranking import best
-from .usc import UniversalSelfConsistency
-
-# Scripts written without spaces (Thai, Lao, Myanmar, Khmer, kana, Han) are taken a character at a time.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+from .base import Decision
+from .overlap import overlaps, words_of
+from .ranking import highest
 
 
-@dataclass(frozen=True)
-class OrFreeText:
-    strategy: Strategy
+class Speech:
+    """Complete replies that call no tool, by kind."""
 
-    @property
-    def needs(self) -> Needs:
-        return self.strategy.needs
+    def __init__(self, replies: Sequence[Candidate], classes: Sequence[Sequence[Candidate]]) -> None:
+        """`classes` are those of equivalent answers, if the strategy votes."""
+        self.replies = replies
+        self.long = [reply for reply in replies if reply.answer is None]
+        self.answered = [reply for reply in replies if reply.answer is not None]
+        self.reasoned = [reply for reply in self.answered if not _is_bare(reply)]
+        said = Counter(words_of(reply.answer_span) for reply in self.answered)
+        shared = {reply for members in classes if len(members) > 1 for reply in members}
+        # All the answered ones but the lone short replies.
+        self.backed = [
+            reply
+            for reply in self.answered
+            if reply in self.reasoned or reply in shared or said[words_of(reply.answer_span)] > 1
+        ]
 
-    def plan(self, pool: Pool) -> Plan | Decision:
-        step = self.strategy.plan(pool)
-        if isinstance(self.strategy, UniversalSelfConsistency):  # it reads whole replies itself
-            return step
-        replies = [c for c in pool.candidates if c.is_complete and not c.tool_calls and c.visible_text]
-        answered = sum(candidate.answer is not None for candidate in pool.candidates)
-        unanswered = sum(reply.answer is None for reply in replies)
-        k = 1 if self.needs.greedy else pool.k
-        to_come = k - sum(not candidate.is_live for candidate in pool.candidates)
-        if answered >= unanswered + to_come or (isinstance(step, Decision) and step.winner and not unanswered):
-            return step
-        if not to_come:
-            return most_typical(replies)
-        if isinstance(step, Decision) or unanswered > answered:
-            return Plan(k, leader=next(iter(replies), None))
-        return replace(step, floor=None)  # a short reply's score would cancel the long ones
+    def is_mostly_reasoned(self, to_come: int = 0) -> bool:
+        return 2 * len(self.reasoned) >= len(self.replies) + to_come > 0
+
+    def shortlist(self, votes: bool) -> list[Candidate]:
+        """Those that the strategy is to choose among; none where the long replies prevail."""
+        if not votes and self.is_mostly_reasoned():
+            return self.reasoned
+        long_agree = len({words_of(reply.visible_text) for reply in self.long}) < len(self.long)
+        if len(self.backed) < len(self.long) and (long_agree or len(self.answered) <= len(self.long)):
+            return []
+        return self.backed if len(self.backed) > 1 else self.answered
 
 
 def most_typical(replies: Sequence[Candidate]) -> Decision:
+    """The reply that overlaps most with the others. One that is only a short answer wins only if all are."""
     for reply, overlap in zip(replies, overlaps([reply.visible_text for reply in replies]), strict=True):
         reply.scores["overlap"] = overlap
+    full = [reply for reply in replies if not _is_bare(reply)]
     rule = "highest word overlap with the other replies" if len(replies) > 1 else "the only reply"
-    return Decision(best(replies, lambda reply: reply.scores["overlap"]), f"free text: {rule}")
+    return highest(full or replies, lambda reply: reply.scores["overlap"], f"free text: {rule}")
 
 
-def overlaps(texts: Sequence[str]) -> list[float]:
-    """Each text's mean F1 against the others, over words and pairs of adjacent words."""
-    bags = [_bag(text) for text in texts]
-    totals = [0.0] * len(bags)
-    for one, other in combinations(range(len(bags)), 2):
-        f1 = 2 * len(bags[one] & bags[other]) / (len(bags[one]) + len(bags[other]) or 1)
-        totals[one] += f1
-        totals[other] += f1
-    return [round(total / max(len(bags) - 1, 1), 9) for total in totals]  # rounded, so that equal texts tie
-
-
-def _bag(text: str) -> set[tuple[object, int]]:
-    """Repeats are numbered, so that a reply gains nothing by saying a common word more often than the others do."""
-    words = _WORD.findall(text.casefold()) or text.split()
-    return {(term, nth) for term, times in Counter([*words, *pairwise(words)]).items() for nth in range(times)}
+def _is_bare(reply: Candidate) -> bool:
+    """Whether it is a short answer and nothing else."""
+    text, answer = reply.visible_text, reply.answer_span
+    return reply.answer is not None and len(text) < 2 * len(answer) + 20 and words_of(text) == words_of(answer)

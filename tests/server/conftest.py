@@ -9,6 +9,8 @@ from orchestrator import config
 from orchestrator.backends import Capability, Chunk, Spend, ToolCall
 from orchestrator.server import Server, ServeSettings
 
+_STATISTICS = {"confidences": [1.0], "certainties": [1.0]}
+
 
 class Script:
     """A backend whose chain i is `replies[i]`: a text, tool calls, chunks or an exception. A word is a token."""
@@ -20,6 +22,7 @@ class Script:
     def reset(self, *replies):
         self.replies, self.requests = replies or ["Hello"], []
         self.verdict, self.is_held, self.live, self.is_closed = "1", False, 0, False
+        self.delays = None  # for each chain, the turns of the event loop before it begins
         return self
 
     async def stream(self, request):
@@ -29,6 +32,8 @@ class Script:
         try:
             while self.is_held:  # noqa: ASYNC110
                 await asyncio.sleep(0.005)
+            for _ in range(self.delays[request.origin.index] if self.delays else 0):
+                await asyncio.sleep(0)
             if isinstance(reply, Exception):
                 raise reply
             for chunk in self._chunks(reply, request.sampling.max_tokens):
@@ -42,10 +47,10 @@ class Script:
             first, *rest = reply.split(" ")
             words = [first, *(f" {word}" for word in rest)]
             for count, word in enumerate(words[:limit], 1):
-                yield Chunk(word, [-1.0], pieces=[word], spend=Spend(10, count))
+                yield Chunk(word, [-1.0], pieces=[word], **_STATISTICS, spend=Spend(10, count))
             yield Chunk(finish_reason="length" if len(words) > limit else "stop")
         elif isinstance(reply[0], ToolCall):
-            yield Chunk("", [-1.0], "stop", tool_calls=reply)
+            yield Chunk("", [-1.0], "stop", tool_calls=reply, **_STATISTICS)
         else:
             yield from reply
 
@@ -79,7 +84,7 @@ def serve():
 @pytest.fixture(scope="module")
 def _scripted():
     with ExitStack() as stack:
-        yield start(stack, Script(), k=3, strategies=None)
+        yield start(stack, Script(), k=3, strategy="picsar", strategies=None)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def test_no_value_of_any_field_is_an_internal_error(post, name, value):
 def test_what_the_generator_lacks_is_refused_and_not_listed(serve, script, weather):
     script.capabilities = {Capability.GENERATE}
     with pytest.raises(ConfigError, match="PiCSAR needs"):
-        serve(script)
+        serve(script, strategy="picsar")
     server = serve(script, strategy="sc", strategies=None)
     assert "picsar" not in [model.id for model in server.client.models.list()]
     with pytest.raises(openai.BadRequestError, match="log-probs"):
