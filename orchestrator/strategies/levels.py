@@ -134,7 +134,11 @@ class Levels:
     def _speaking(self, chains: Sequence[Candidate]) -> list[Candidate]:
         """Words count only where they may be the reply: not where a call or a format is required and missing."""
         said = [chain for chain in chains if chain.is_complete and not chain.tool_calls]
-        return [chain for chain in said if chain.answer is not None or (self.allows_free_text and chain.visible_text)]
+        return [
+            chain
+            for chain in said
+            if chain.answer is not None or chain.is_refusal or (self.allows_free_text and chain.visible_text)
+        ]
 
 
 def _counted(pool: Pool) -> list[Candidate]:
@@ -165,4 +169,4 @@ def _among(pool: Pool, shortlist: Sequence[Candidate]) -> Pool:
     """The pool as it would be if no other chain had an answer."""
     kept = set(shortlist)
     classes = [remaining for members in pool.classes if (remaining := [c for c in members if c in kept])]
-    return _Shortlisted(**vars(pool) | {"classes": classes}, shortlist=kept)
+    return _Shortlisted(**vars(replace(pool, classes=classes)), shortlist=kept)

@@ -56,7 +56,9 @@ def solve(script, strategies):
 
     def solve(replies, strategy="sc", problem=TASK, delays=None, **keys):
         script.reset(*replies).delays = delays
-        return base.replace(strategy=strategies.get(strategy, strategy), **{"k": len(replies)} | keys).solve(problem)
+        return base.replace(strategy=strategies.get(strategy, strategy), **{"k": len(replies)} | keys).solve_many(
+            [problem]
+        )[0]
 
     return solve
 
