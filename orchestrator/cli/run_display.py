@@ -1,39 +1,38 @@
-"""Terminal output for `orchestrator run`."""
+"""Terminal output for `orchestrator run`: its progress, and how each job ended."""
 
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import indent
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from ..backends import Spend, name_of
-from ..core import Orchestrator
-from ..experiments.ceiling import UNBOUNDED, ceiling
 from ..experiments.job import Job
-from ..experiments.runner import Ending, recorded, remaining
+from ..experiments.runner import Ending
 from ..experiments.totals import Tally
+from ..store import Activity
 from .display import describe_usage, plain
 
-_LOG_EVERY = 30  # seconds, where standard error is not a terminal
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 30  # seconds between two lines, where standard error is not a terminal
+_MOST_IDS = 10
 
 
 class RunProgress:
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self.positions = {job.folder: f"[{at}/{len(jobs)}] " * (len(jobs) > 1) for at, job in enumerate(jobs, 1)}
-        self.console, self.logged = Console(stderr=True, highlight=False), -math.inf
+        self.positions = {job.name: f"[{at}/{len(jobs)}] " * (len(jobs) > 1) for at, job in enumerate(jobs, 1)}
+        self.console, self.due, self.pause = Console(stderr=True, highlight=False), 0.0, _FIRST_PAUSE
         columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(12), TimeElapsedColumn())
         self.bar = Progress(*columns, console=self.console, transient=True, redirect_stdout=False)
         self.task = self.bar.add_task("")
 
-    def update(self, job: Job, tally: Tally) -> None:
-        line = f"{self.positions[job.folder]}{_standing(job, tally)}"
+    def update(self, job: Job, tally: Tally, in_flight: Activity) -> None:
+        line = f"{self.positions[job.name]}{_standing(job, tally, in_flight)}"
         if self.console.is_terminal:
             self.bar.update(self.task, description=line, completed=tally.counts["problems"], total=len(job.examples))
             self.bar.start()
-        elif time.monotonic() - self.logged >= _LOG_EVERY:
-            self.logged = time.monotonic()
+        elif time.monotonic() >= self.due:
+            self.due, self.pause = time.monotonic() + self.pause, min(2 * self.pause, _LONGEST_PAUSE)
             self.console.print(plain(line), soft_wrap=True)
 
     def clear(self) -> None:
@@ -51,50 +50,27 @@ def show_progress(jobs: Sequence[Job]) -> Iterator[RunProgress]:
         progress.clear()
 
 
+def show_block(console: Console, heading: str, lines: Iterable[str]) -> None:
+    console.print(plain(heading, "bold"))
+    console.print(plain(indent("\n".join(lines), "  ")))
+
+
 def show_ending(console: Console, ending: Ending) -> None:
-    tally = ending.tally
-    console.print(plain(str(ending.job.folder), "bold"))
-    console.print(plain(f"  {_standing(ending.job, tally)}\n  {describe_usage(tally.usage)}"))
-    for note in _notes(ending):
-        console.print(plain(f"  {note}"))
+    figures = [_standing(ending.job, ending.tally, Activity()), describe_usage(ending.tally.usage)]
+    show_block(console, str(ending.job.folder), [*figures, *_notes(ending), *_on_models(ending), *_on_failures(ending)])
 
 
-def show_plan(console: Console, jobs: Sequence[Job]) -> None:
-    total = Spend()
-    for job in jobs:
-        settings, left = job.settings, remaining(recorded(job))
-        tiers = Orchestrator.from_settings(settings).check()
-        most = sum((ceiling(tiers, example.question) for example in left), Spend())
-        total += most
-        chains = 1 if settings.strategy.needs.greedy else settings.k
-        console.print(plain(str(job.folder), "bold"))
-        what = f"{type(settings.strategy).__name__} with {name_of(settings.generator)} on {settings.dataset.label}"
-        console.print(plain(f"  {what}: {len(left):,} of {len(job.examples):,} problems to do, k={chains}"))
-        console.print(plain(f"  {_at_most(most)}"))
-    if len(jobs) > 1:
-        console.print(plain(f"{len(jobs)} jobs, if the store saved nothing: {_at_most(total)}"))
-
-
-def _at_most(most: Spend) -> str:
-    if most.generated_tokens >= UNBOUNDED:
-        return "the strategy forks chains, so only budget and cap bound its tokens"
-    tokens = f"at most {most.generated_tokens:,} generated tokens"
-    if most.cost is None:
-        return f"{tokens}; no backend has a price"
-    return (
-        f"{tokens} and ${most.cost:,.4f}" if most.cost < math.inf else f"{tokens}; a paid judge of steps has no bound"
-    )
-
-
-def _standing(job: Job, tally: Tally) -> str:
-    counts, cost = tally.counts, tally.usage.cost
+def _standing(job: Job, tally: Tally, in_flight: Activity) -> str:
+    counts, spend = tally.counts, tally.usage.total + in_flight.paid
     parts = [
         f"{counts['problems']}/{len(job.examples)} problems",
+        f"{in_flight.chains_done}/{in_flight.chains} chains" if in_flight.chains else "",
         "" if tally.accuracy is None else f"accuracy {tally.accuracy:.1%}",
-        f"{tally.usage.generated_tokens:,} tokens",
-        "" if cost is None else f"${cost:.4f}",
-        f"{tally.truncated_share:.0%} truncated",
+        f"{spend.generated_tokens:,} tokens",
+        "" if spend.cost is None else f"${spend.cost:.4f}",
+        f"{tally.share_of_chains('truncated'):.0%} truncated" if counts["chains"] else "",
         f"{counts['failed']} failed" if counts["failed"] else "",
+        f"{in_flight.waiting} waiting for another run's chains" if in_flight.waiting else "",
     ]
     return ", ".join(filter(None, parts))
 
@@ -103,6 +79,8 @@ def _notes(ending: Ending) -> Iterator[str]:
     tally, counts = ending.tally, ending.tally.counts
     if saved := tally.store_saved.generated_tokens:
         yield f"The store supplied {saved:,} of the generated tokens."
+    if (lost := ending.summary["paid"]["generated_tokens"] - tally.paid.generated_tokens) > 0:
+        yield f"{lost:,} more tokens were paid for by problems that were interrupted."
     pruned = tally.pruned_usage
     if pruned.generated_tokens < tally.usage.generated_tokens or pruned.evaluator_calls < tally.usage.evaluator_calls:
         yield f"prune=true would need {pruned.generated_tokens:,} tokens, {pruned.evaluator_calls:,} evaluator calls."
@@ -111,9 +89,29 @@ def _notes(ending: Ending) -> Iterator[str]:
         yield f"Not graded, for want of a gold answer: {ungraded}{advice}."
     if counts["truncated"]:
         yield f"Chains that hit sampling.max_tokens, and so could not win: {counts['truncated']}."
-    if counts["failed"] or counts["failed_chains"]:
-        yield f"Failed problems: {counts['failed']}, chains: {counts['failed_chains']}; the same command retries them."
-    if ending.error:
-        yield f"Last error: {ending.error}"
+    if counts["forced"]:
+        yield f"Chains that ran out of tokens while thinking, and were made to answer: {counts['forced']}."
+
+
+def _on_models(ending: Ending) -> Iterator[str]:
+    for mark in ending.job.provenance.marks.values():
+        if mark.is_assumed:
+            yield f"These are the stored replies of the model last served as {mark.name}: {mark.fault}"
+        elif not (mark.revision or mark.fault or ending.job.settings.reuse):
+            yield f"The server does not say which model {mark.name} is, so later runs reuse it only with reuse=true."
+            if ending.num_resumed:
+                yield f"Rows from an earlier command, taken to be the same model's: {ending.num_resumed}."
+
+
+def _on_failures(ending: Ending) -> Iterator[str]:
+    counts, ids = ending.tally.counts, ending.failures.ids
+    if counts["filtered"]:
+        yield f"Chains that a content filter stopped: {counts['filtered']}."
+    if (chains := counts["failed_chains"] - counts["filtered"]) or counts["failed"]:
+        yield f"Failed problems: {counts['failed']}, chains: {chains}; the same command retries them."
+    if len(ids) > 1:
+        yield f"Ids that failed: {', '.join(ids[:_MOST_IDS])}{' and more' * (len(ids) > _MOST_IDS)}"
+    if ending.failures.latest:
+        yield f"Last error, of {ending.failures.latest}"
     if stopped := ending.summary["stopped"]:
         yield f"Stopped early: {stopped}."

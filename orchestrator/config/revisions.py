@@ -1,13 +1,13 @@
 """What a backend's names stand for today: a hub model's commit, or a mark of local files."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
-from ..backends import delegate_of, name_of
+from ..backends import Check, name_of, parts_of
+from ..backends.replay.folder import RESULTS
 from .identity import digest
 from .objects import describe
 
@@ -17,21 +17,17 @@ _MODEL_FILES = {".safetensors", ".bin", ".pt", ".gguf", ".json", ".jinja", ".mod
 def revisions(backend: Any) -> dict[str, Any]:
     """By the name of each model or file that `backend` uses."""
     found: dict[str, Any] = {}
-    for part in _parts(backend):
+    for part in parts_of(backend):
         model, path = getattr(part, "model", None), getattr(part, "path", None)
         if (declared := getattr(part, "identity", None)) is not None:
-            found[name_of(part)] = describe(declared)
+            found[name_of(part)] = (
+                digest(declared) if isinstance(part, Check) else describe(declared)
+            )  # no source is saved
         elif isinstance(model, str) and hasattr(part, "revision"):
             found[model] = _files_revision(model) or _hub_revision(model, part.revision)
         elif isinstance(path, str):
-            found[path] = _files_revision(path)
+            found[path] = _files_revision(f"{path}/{RESULTS}") or _files_revision(path)  # of a run, only its rows
     return found
-
-
-def _parts(backend: Any) -> Iterator[Any]:
-    yield backend
-    if (inner := delegate_of(backend)) is not None:
-        yield from _parts(inner)
 
 
 def _files_revision(name: str) -> str | None:

@@ -5,7 +5,7 @@ import platform
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -15,14 +15,19 @@ from .. import config
 from ..answers import ChoiceAnswer, LabelAnswer
 from ..backends import Capability, ConfigError, InputError
 from ..config.compose import compose
-from ..config.identity import difference, digest, find_folder, run_identity
+from ..config.identity import difference, digest, run_identity
 from ..config.sharing import BackendCache
 from ..core import Orchestrator
 from ..datasets import Dataset, Example
+from ..search.roles import Roles
 from ..store.keys import Provenance
+from ..store.marks import is_unknown
 from .ceiling import require_prices
 from .folder import FORMAT, RunFolder
+from .placement import is_finished, place
+from .rows import well_formed
 from .settings import RunSettings, answer_for
+from .trackers import check_trackers
 
 _PACKAGES = ("reasoning-orchestrator", "math-verify", "sympy", "torch", "transformers", "vllm", "openai", "litellm")
 
@@ -32,10 +37,14 @@ class Job:
     settings: RunSettings
     tree: dict[str, Any]  # from which another process can build the settings
     is_swept: bool
+    provenance: Provenance
+    tiers: Sequence[Roles]
 
-    @property
+    @cached_property
     def examples(self) -> Sequence[Example]:
-        return self.settings.dataset.examples
+        """With their ids as rows can hold them."""
+        examples = self.settings.dataset.examples
+        return [e if e.id.isascii() else replace(e, id=well_formed(e.id)) for e in examples]
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -49,7 +58,8 @@ class Job:
             "planned": len(self.examples),
             "config": self.provenance.config,
             "needs": {key: v if isinstance(v, bool) else sorted(c.name for c in v) for key, v in stated.items()},
-            "revisions": self.provenance.revisions,
+            "revisions": self.provenance.revisions_and_marks,
+            "marks": {key: mark.text for key, mark in self.provenance.marks.items()},
             "versions": _versions(),
         }
 
@@ -65,30 +75,40 @@ class Job:
         output = Path(self.settings.output or "runs").expanduser()
         if self.settings.output and not self.is_swept:
             return output
-        return find_folder(output / self.name, self._is_in)
+        return place(output / self.name, self._is_in)
 
     def differs_from(self, manifest: Mapping[str, Any]) -> str | None:
-        """How the run that wrote `manifest` is another run; None if it is this one."""
+        """How the run that wrote `manifest` is another run; None if it is this one.
+
+        Marks count where both have them: a dry run has none, nor has a folder of the first release.
+        """
         ours = json.loads(json.dumps(self.manifest))
         if changed := difference(run_identity(manifest["config"]), run_identity(ours["config"])):
             return changed
         if manifest["dataset_digest"] != ours["dataset_digest"]:
             return "other problems (the dataset has changed)"
-        changed = difference(manifest["revisions"], ours["revisions"])
+        then, now = manifest["revisions"], ours["revisions"]
+        changed = difference(
+            {name: then[name] for name in then if name in now}, {name: now[name] for name in then if name in now}
+        )
         return changed and f"another version of {changed}"
 
-    def _is_in(self, path: Path) -> bool:
-        with suppress(InputError):
-            return not self.differs_from(RunFolder(path).manifest)
-        return False
-
-    @cached_property
-    def provenance(self) -> Provenance:
-        return Provenance(self.settings, self.tree)
+    def _is_in(self, folder: RunFolder) -> bool:
+        """A finished run of a model that nothing identifies is another command's, unless the user asks for it."""
+        if self.differs_from(folder.manifest):
+            return False
+        unknown = set(filter(is_unknown, folder.manifest.get("marks", {}).values()))
+        is_this_commands = unknown <= set(self.manifest["marks"].values())
+        return bool(is_this_commands or self.settings.output or self.settings.reuse or not is_finished(folder))
 
     @cached_property
     def _dataset_digest(self) -> str:
-        return digest([(example.id, example.question, example.gold, *example.messages) for example in self.examples])
+        return digest(
+            [
+                (example.id, example.question, example.gold, *example.messages)
+                for example in self.settings.dataset.examples
+            ]
+        )
 
 
 def plan(
@@ -110,12 +130,18 @@ def plan(
         settings = cast(RunSettings, backends.share(config.build(RunSettings, tree | {"dataset": dataset})))
         tiers = Orchestrator.from_settings(settings).check()
         _check_golds(settings)
+        check_trackers(settings.report_to)
         if settings.cap.cost:
             require_prices(tiers)
-        job = Job(settings, tree, sweep)
+        job = Job(settings, tree, sweep, Provenance(settings, tree), tiers)
         jobs.setdefault(job.folder, job)
-    if len({(job.settings.store, job.settings.executor, job.settings.cap) for job in jobs.values()}) > 1:
-        raise ConfigError("the jobs of a sweep share one store, executor and cap")
+    if (
+        len(
+            {(job.settings.store, job.settings.executor, job.settings.cap, job.settings.reuse) for job in jobs.values()}
+        )
+        > 1
+    ):
+        raise ConfigError("the jobs of a sweep share one store, executor, cap and reuse")
     return _most_detail_first(list(jobs.values()))
 
 

@@ -7,6 +7,7 @@ from pydantic import InstanceOf
 
 from ..answers import MathAnswer
 from ..backends import Count, Name, Positive, Spend, options
+from ..backends.types import Strings
 from ..config import describe
 from ..config.objects import TARGET, locate
 from ..config.settings import Settings
@@ -18,8 +19,12 @@ from .executors import Executor, Local
 class Cap:
     """On what a whole run or sweep pays for, before any resume too. Stored chains are free."""
 
-    tokens: Count | None = None  # generated
-    cost: Positive | None = None  # US dollars
+    tokens: Count | None = None  # generated tokens for the whole command
+    cost: Positive | None = None  # US dollars for the whole command
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.tokens or self.cost)
 
     def reached_by(self, paid: Spend) -> str | None:
         if self.tokens and paid.generated_tokens >= self.tokens:
@@ -31,12 +36,14 @@ class Cap:
 class RunSettings(Settings):
     groups: ClassVar[dict[str, str]] = Settings.groups | {"dataset": "demo", "executor": "local"}
 
-    prune: bool = False
-    dataset: InstanceOf[Dataset] = field(default_factory=Demo)
-    executor: InstanceOf[Executor] = field(default_factory=Local)
-    output: Name | None = None  # by default a folder under runs/, named after the config
-    store: Name | None = "runs/samples.sqlite"
+    prune: bool = False  # skip work that cannot change the answer; the analyses need full pools
+    dataset: InstanceOf[Dataset] = field(default_factory=Demo)  # the problems
+    executor: InstanceOf[Executor] = field(default_factory=Local)  # where they are solved
+    output: Name | None = None  # the run's folder; by default one under runs/, named after the config
+    store: Name | None = "runs/samples.sqlite"  # the sample store, or null
+    reuse: bool = False  # take each server to have the model that it had before, without asking
     cap: Cap = field(default_factory=Cap)
+    report_to: Strings = ()  # trackers: tensorboard, wandb or mlflow
 
 
 def answer_for(dataset: Dataset, node: Any) -> Any:

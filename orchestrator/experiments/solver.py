@@ -3,50 +3,69 @@
 from dataclasses import asdict, dataclass
 
 from ..answers import amatches
-from ..backends import OrchestratorError, Spend, one_line
+from ..backends import FilteredError, OrchestratorError, Spend, one_line
 from ..core import Orchestrator
 from ..datasets import Example
+from ..records.candidate import Candidate
 from ..records.result import Result, Usage
-from ..store import StoreClient, StoredOrchestrator, StoreSession
+from ..store import Activity, StoreClient, StoredOrchestrator, StoreSession
 from ..store.keys import StoreKeys
 from .folder import Row, Tokens
+from .rows import dataset_fields
+from .totals import beyond
 
 
 @dataclass(frozen=True)
 class Outcome:
     row: Row
     tokens: list[Tokens]
+    fault: type[Exception] = Exception  # the kind of the row's error, if it has one
 
     @classmethod
     def failure(cls, example: Example, error: str) -> "Outcome":
         correct = None if example.gold is None else False
-        row = _row(example, Result(example.question, error=error), correct)
+        row = Result(example.question, error=error).to_row(example.id, example.gold, correct) | dataset_fields(example)
         return cls(row | {"paid": asdict(Spend()), "store_saved": asdict(Spend()), "pruned_usage": None}, [])
 
 
 class Solver:
     def __init__(self, orchestrator: Orchestrator, keys: StoreKeys, store: StoreClient | None) -> None:
         self.stored, self.settings = StoredOrchestrator(orchestrator, keys, store), orchestrator.settings
+        self._in_flight: set[StoreSession] = set()
+        self._paid = Spend()  # for the problems that have ended, however they did
+
+    @property
+    def activity(self) -> Activity:
+        """The chains of the problems in flight, and all that was paid for any problem. Any thread may ask."""
+        ended = Activity(self._paid)
+        return sum((session.activity for session in list(self._in_flight)), ended)
 
     async def solve(self, example: Example) -> Outcome:
-        session = self.stored.session()
+        self._in_flight.add(session := self.stored.session())
         try:
-            result = await self.stored.ask(lambda orchestrator: orchestrator.attempt(example.asked), session)
+            return await self._solve(example, session)
+        finally:
+            self._in_flight.remove(session)
+            self._paid += session.paid
+
+    async def _solve(self, example: Example, session: StoreSession) -> Outcome:
+        try:
+            result = await self.stored.attempt(example.asked, session)
         except OrchestratorError:
             raise
         except Exception as error:  # of a user's own backend or strategy; one problem must not block the rest
             result = Result(example.question, error=f"{type(error).__name__}: {one_line(error)}")
         verdicts = await self._grade(example, result)
-        row = _row(example, result, verdicts[result.answer])
+        row = result.to_row(example.id, example.gold, verdicts[result.answer]) | dataset_fields(example)
         for shown, candidate in zip(row["candidates"], result.candidates, strict=True):
             shown["correct"] = verdicts[candidate.answer]
+            if isinstance(candidate.exception, FilteredError):
+                shown["filtered"] = True
         pruned = await self._simulate_pruning(example, result, session)
-        row["paid"], row["store_saved"] = asdict(session.paid), asdict(_beyond(result.usage.total, session.paid))
+        row["paid"], row["store_saved"] = asdict(session.paid), asdict(beyond(result.usage.total, session.paid))
         row["pruned_usage"] = pruned and pruned.to_dict()
-        tokens = [
-            Tokens(c.token_logprobs, c.token_texts, c.token_confidences, c.token_certainties) for c in result.candidates
-        ]
-        return Outcome(row, tokens)
+        fault = type(result.exception) if result.exception else Exception
+        return Outcome(row, list(map(_tokens, result.candidates)), fault)
 
     async def _grade(self, example: Example, result: Result) -> dict[str | None, bool | None]:
         answers = {None, *(candidate.answer for candidate in result.candidates)}
@@ -65,16 +84,5 @@ class Solver:
         return None if simulation.error else simulation.usage
 
 
-def _row(example: Example, result: Result, correct: bool | None) -> Row:
-    row = result.to_row(example.id, example.gold, correct)
-    optional = {"messages": [message.to_dict() for message in example.messages], "num_options": example.num_options}
-    filled = {name: value for name, value in optional.items() if value}
-    return row | {"question": example.question, "columns": dict(example.columns)} | filled
-
-
-def _beyond(needed: Spend, paid: Spend) -> Spend:
-    return Spend(
-        max(needed.prompt_tokens - paid.prompt_tokens, 0),
-        max(needed.generated_tokens - paid.generated_tokens, 0),
-        None if needed.cost is None else max(round(needed.cost - (paid.cost or 0.0), 12), 0.0),
-    )
+def _tokens(chain: Candidate) -> Tokens:
+    return Tokens(chain.token_logprobs, chain.token_texts, chain.token_confidences, chain.token_certainties)

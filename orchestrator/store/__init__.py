@@ -3,7 +3,18 @@
 from .database import Store, StoreClient
 from .entries import Entry
 from .keys import Provenance, StoreKeys
+from .marks import Survey
 from .reuse import StoredOrchestrator
-from .session import StoreSession
+from .session import Activity, StoreSession
 
-__all__ = ["Entry", "Provenance", "Store", "StoreClient", "StoreKeys", "StoreSession", "StoredOrchestrator"]
+__all__ = [
+    "Activity",
+    "Entry",
+    "Provenance",
+    "Store",
+    "StoreClient",
+    "StoreKeys",
+    "StoreSession",
+    "StoredOrchestrator",
+    "Survey",
+]

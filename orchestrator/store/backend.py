@@ -8,9 +8,12 @@ from typing import Any, TypeVar, cast
 from ..backends import (
     Bindable,
     Capability,
+    Check,
     ChoiceRequest,
     Chunk,
+    ConfigError,
     ContextError,
+    FilteredError,
     InputError,
     Playhead,
     Replay,
@@ -26,18 +29,19 @@ from ..backends import (
     stream_chain,
 )
 from ..config.identity import digest
+from ..config.secrets import scrub, without_secrets
 from ..records.candidate import Candidate
-from .entries import Detail, Entry, Overflow
-from .keys import Keys
+from .entries import Detail, Entry, Filtered, Overflow, Reply
+from .keys import BackendKeys, Keys
 from .session import StoreSession
 
 R = TypeVar("R", Chunk, Scores)
 
 
 class Stored:
-    def __init__(self, backend: Any, keys: Keys, session: StoreSession) -> None:
-        self.wrapped, self.keys, self.session = backend, keys, session
-        self._is_kept = not isinstance(backend, Replay)  # its file is a store already
+    def __init__(self, backend: Any, keys: BackendKeys, session: StoreSession) -> None:
+        self.wrapped, self.keys, self.fault, self.session = backend, keys.keys, keys.fault, session
+        self._is_kept = not isinstance(backend, Replay | Check)  # a file is a store already, and a function is free
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.wrapped, name)
@@ -50,13 +54,15 @@ class Stored:
         if not isinstance(self.wrapped, Bindable):
             return self
         bound: object = self.wrapped.bind(generator.wrapped, evaluator.wrapped)
-        keys = tuple(digest(pair) for pair in zip(self.keys, evaluator.keys, strict=True))
-        return self if bound is self.wrapped else Stored(bound, keys, self.session)
+        keys = tuple(digest(pair) for pair in zip(self.keys, evaluator.keys, strict=False))
+        return self if bound is self.wrapped else Stored(bound, BackendKeys(keys, evaluator.fault), self.session)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        keys = self._keys(replace(request, logprobs=False, logprobs_if_any=False, statistics=False, token_ids=False))
+        keys = self._chain_keys(request)
         entry = await self._recall(keys, Detail.for_chain(request), is_chain=request.origin is not None)
-        chain, recording = Candidate(0, finish_reason="pruned"), None
+        chain, recording, filtered = Candidate(0, finish_reason="pruned"), None, None
+        if not entry:
+            self.session.live.add(chain)
         try:
             async with aclosing(self._play(entry, keys) if entry else self._draw(request)) as chunks:
                 async for chunk in chunks:
@@ -68,11 +74,17 @@ class Stored:
                     yield chunk
         except Exception as error:
             chain.finish_reason = "error"
+            if (scrubbed := scrub(str(error), request.sampling.extra)) != str(error):
+                error.args = (scrubbed,)
             if isinstance(error, ContextError) and request.origin is None and not entry:
                 self._keep(keys[0], Overflow(str(error)))
+            if isinstance(error, FilteredError) and request.origin:
+                filtered = Filtered(str(error), chain.text, chain.tokens, chain.spend)
             raise
         finally:
-            self._account(keys[0], request, _as_played(recording) if recording else chain.to_chunk(), not entry)
+            self.session.live.discard(chain)
+            ending = filtered or (_as_played(recording) if recording else chain.to_chunk())
+            self._account(keys[0], request, ending, not entry)
 
     async def score(self, request: ScoreRequest) -> Chunk:
         keys = self._keys(replace(request, statistics=False))
@@ -90,22 +102,38 @@ class Stored:
     def _keys(self, request: object) -> Keys:
         return tuple(digest([key, type(request).__name__, request]) for key in self.keys)
 
+    def _chain_keys(self, request: Request) -> Keys:
+        """Only format 1's hold the secrets of `sampling.extra`."""
+        request = replace(request, logprobs=False, logprobs_if_any=False, statistics=False, token_ids=False)
+        keys, extra = self._keys(request), request.sampling.extra
+        if extra and (public := without_secrets(extra)) != extra:
+            return self._keys(replace(request, sampling=replace(request.sampling, extra=public)))[0], *keys[1:]
+        return keys
+
     async def _recall(self, keys: Keys, detail: Detail, is_chain: bool = False) -> Entry | None:
         if not (self._is_kept or self.session.is_simulation):
             return None
         if (entry := await self.session.recall(keys, detail, is_chain)) is None and self.session.is_simulation:
             raise InputError("the simulation needs a call that the run did not make")
+        if entry is None and self.fault:
+            raise ConfigError(self.fault)
         return entry
 
-    def _keep(self, key: str, reply: Chunk | Scores | Overflow, hold: bool = False) -> None:
+    def _keep(self, key: str, reply: Reply, hold: bool = False) -> None:
         self.session.replies[key] = reply
         if self._is_kept:
             self.session.keep(key, reply, hold)
 
     async def _call(self, keys: Keys, detail: Detail, call: Callable[[], Awaitable[R]]) -> R:
         if entry := await self._recall(keys, detail):
+            if isinstance(entry.reply, Overflow):
+                raise ContextError(entry.reply.message)
             return self._priced(cast(R, entry.reply))
-        reply = await call()
+        try:
+            reply = await call()
+        except ContextError as error:
+            self._keep(keys[0], Overflow(str(error)))
+            raise
         self.session.paid += reply.spend or Spend()
         if isinstance(reply, Chunk) or (reply.values and all(0 <= value <= 1 for value in reply.values)):
             self._keep(keys[0], reply)
@@ -126,14 +154,17 @@ class Stored:
         """Chains as an identical run cut them end together: alone, the first might get a score that run never took."""
         if isinstance(entry.reply, Overflow):
             raise ContextError(entry.reply.message)
+        if isinstance(entry.reply, Filtered):
+            yield self._priced(Chunk(entry.reply.text, tokens=entry.reply.tokens, spend=entry.reply.spend))
+            raise FilteredError(entry.reply.message)
         yield replace(self._priced(cast(Chunk, entry.reply)), playhead=Playhead(at_once=entry.key not in keys))
 
-    def _account(self, key: str, request: Request, chain: Chunk, is_fresh: bool) -> None:
+    def _account(self, key: str, request: Request, chain: Chunk | Filtered, is_fresh: bool) -> None:
         if request.origin and self._is_kept:
             self.session.note_chain(key, chain, is_fresh)
         if is_fresh:
-            self.session.paid += chain.spend or Spend(generated_tokens=chain.num_tokens)
-            if chain.finish_reason in ("stop", "length", "paused"):
+            self.session.paid += chain.spend or Spend()
+            if isinstance(chain, Filtered) or chain.finish_reason in ("stop", "length", "paused"):
                 self._keep(key, chain, hold=bool(request.origin) and Capability.REPRODUCE not in self.capabilities)
 
     def _priced(self, reply: R) -> R:

@@ -12,12 +12,22 @@ from ..backends import Chunk, Request, Scores, Spend, ToolCall
 
 @dataclass(frozen=True)
 class Overflow:
-    """A judge's prompt did not fit. Without this, a stored tournament would load the model to find that out again."""
+    """An evaluator's prompt did not fit. Without this, a stored run would load the model to find that out again."""
 
     message: str
 
 
-Reply = Chunk | Scores | Overflow  # a chunk here is a whole chain, or a whole scored text
+@dataclass(frozen=True)
+class Filtered:
+    """A provider's content filter stopped a chain. That is how this sample ended, so it is not drawn again."""
+
+    message: str
+    text: str
+    tokens: int
+    spend: Spend
+
+
+Reply = Chunk | Scores | Overflow | Filtered  # a chunk here is a whole chain, or a whole scored text
 
 
 class Detail(IntFlag):
@@ -43,7 +53,7 @@ class Entry:
     def detail(self) -> Detail:
         reply = self.reply
         if not isinstance(reply, Chunk):
-            return Detail.STATISTICS
+            return Detail.STATISTICS | Detail.TOKEN_IDS
         if not reply.logprobs or math.isnan(sum(reply.logprobs)):
             return Detail.TEXT
         level = Detail.STATISTICS if reply.confidences or reply.certainties else Detail.LOGPROBS
@@ -55,12 +65,18 @@ def encode(reply: Reply) -> bytes:
     return zlib.compress(json.dumps([type(reply).__name__, values], default=asdict).encode(), 1)
 
 
+DAMAGE = (zlib.error, ValueError, TypeError, KeyError)
+"""What `decode` raises for bytes that `encode` did not write."""
+
+
 def decode(data: bytes) -> Reply:
     values: dict[str, Any]
     kind, values = json.loads(zlib.decompress(data))
     if kind == "Overflow":
         return Overflow(**values)
     values["spend"] = values["spend"] and Spend(**values["spend"])
+    if kind == "Filtered":
+        return Filtered(**values)
     if kind == "Scores":
         return Scores(**values)
     values["tool_calls"] = [ToolCall(**call) for call in values["tool_calls"]]

@@ -1,10 +1,11 @@
 """A set of settings as it is recorded, and as the store knows it."""
 
 import inspect
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from ..config.identity import digest, identity, recorded_config, run_identity
 from ..config.objects import OURS, TARGET
@@ -12,16 +13,23 @@ from ..config.revisions import revisions
 from ..config.secrets import without_secrets
 from ..config.settings import Settings
 from .format1 import format1_identity, format1_scope
+from .marks import Mark, Survey, marked_parts
 
 Keys = tuple[str, ...]
-"""The key that new entries get, then the one that format 1 gave the same thing."""
+"""The key that new entries get, then the one that format 1 gave the same thing, unless that was another model's."""
+
+
+@dataclass(frozen=True)
+class BackendKeys:
+    keys: Keys
+    fault: str | None = None  # why it may not be called: see `Mark.is_assumed`
 
 
 @dataclass(frozen=True)
 class StoreKeys:
-    generators: tuple[Keys, ...]  # the first, then those to escalate to
-    evaluator: Keys
-    prm: Keys
+    generators: tuple[BackendKeys, ...]  # the first, then those to escalate to
+    evaluator: BackendKeys
+    prm: BackendKeys
     scope: Keys  # of everything that decides where chains are cut
 
 
@@ -29,6 +37,10 @@ class StoreKeys:
 class Provenance:
     settings: Settings
     tree: dict[str, Any]  # from which they were built
+    marks: Mapping[str, Mark] = field(default_factory=dict)  # none until it is `surveyed`
+
+    def surveyed(self, survey: Survey) -> Self:
+        return replace(self, marks=survey.marks(self.backends))
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -36,13 +48,26 @@ class Provenance:
         return dict(without_secrets(self._with_secrets))
 
     @cached_property
-    def _with_secrets(self) -> dict[str, Any]:
-        """As format 1 made its keys from it."""
-        return {key: node for key, node in recorded_config(self.settings, self.tree).items() if key != TARGET}
+    def backends(self) -> list[object]:
+        """Those that the strategy may call."""
+        settings, needs = self.settings, self.settings.strategy.needs
+        evaluator = settings.evaluator if needs.evaluator or needs.proxy or needs.prm else None
+        prm = settings.prm if needs.prm else None
+        return list(filter(None, [settings.generator, *settings.escalate, evaluator, prm]))
 
     @cached_property
     def revisions(self) -> dict[str, Any]:
-        return {name: found for backend in self._used for name, found in revisions(backend).items()}
+        """Of models' and replays' files."""
+        return {name: found for backend in self.backends for name, found in revisions(backend).items()}
+
+    @cached_property
+    def revisions_and_marks(self) -> dict[str, Any]:
+        """Two servers may use one name, so a name that is taken gets the key of its config."""
+        found = dict(self.revisions)
+        for key, mark in self.marks.items():
+            if mark.revision or not mark.fault:
+                found[f"{mark.name} ({key[:8]})" if mark.name in found else mark.name] = mark.revision
+        return found
 
     @cached_property
     def keys(self) -> StoreKeys:
@@ -55,22 +80,27 @@ class Provenance:
             self._scope(),
         )
 
-    def _backend_keys(self, backend: object, node: Any) -> Keys:
-        found = revisions(backend) if backend in self._used else None
-        return digest([identity(without_secrets(node)), found]), digest([format1_identity(node), found])
+    @cached_property
+    def _with_secrets(self) -> dict[str, Any]:
+        """As format 1 made its keys from it."""
+        return {key: node for key, node in recorded_config(self.settings, self.tree).items() if key != TARGET}
+
+    def _backend_keys(self, backend: object, node: Any) -> BackendKeys:
+        found = revisions(backend) if backend in self.backends else None
+        marks = [self.marks[key] for key, _ in marked_parts([backend]) if key in self.marks]
+        keys = _keys([identity(without_secrets(node)), found], digest([format1_identity(node), found]), marks)
+        return BackendKeys(keys, next((mark.fault for mark in marks if mark.is_assumed), None))
 
     def _scope(self) -> Keys:
         rules = {name: node for name, node in self._with_secrets.items() if name != "dataset"}
         code = _code_mark(self.settings.strategy)
-        return digest([run_identity(rules), self.revisions, code]), format1_scope(rules, self.revisions, code)
+        format1 = format1_scope(rules, self.revisions, code)
+        return _keys([run_identity(rules), self.revisions, code], format1, list(self.marks.values()))
 
-    @property
-    def _used(self) -> list[object]:
-        """The backends that the strategy may call."""
-        settings, needs = self.settings, self.settings.strategy.needs
-        evaluator = settings.evaluator if needs.evaluator or needs.proxy or needs.prm else None
-        prm = settings.prm if needs.prm else None
-        return list(filter(None, [settings.generator, *settings.escalate, evaluator, prm]))
+
+def _keys(parts: Iterable[Any], format1: str, marks: list[Mark]) -> Keys:
+    key = digest([*parts, *(mark.text for mark in marks)])
+    return (key, format1) if all(mark.is_first for mark in marks) else (key,)
 
 
 def _code_mark(strategy: object) -> str | int | None:

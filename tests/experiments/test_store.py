@@ -58,7 +58,7 @@ def test_a_stored_run_calls_nothing_and_reports_what_a_fresh_one_did(strategy, r
 
 @pytest.mark.parametrize("reproduces", [True, False])
 def test_an_identical_pruned_run_is_stored_too(reproduces):
-    overrides, generator = [*problems(8), "prune=true"], dice(reproduces=reproduces)
+    overrides, generator = [*problems(8), "strategy=picsar", "prune=true"], dice(reproduces=reproduces)
     [cold] = run(overrides, generator=generator, output="cold")
     CALLS.clear()
     [warm] = run(overrides, generator=generator, output="warm")
@@ -69,7 +69,7 @@ def test_an_identical_pruned_run_is_stored_too(reproduces):
 
 
 def test_the_survivors_of_pruning_are_reused_only_where_a_seed_reproduces_the_rest():
-    overrides = problems(8)
+    overrides = [*problems(8), "strategy=picsar"]
     [pruned] = run([*overrides, "prune=true"], generator=dice())
     cut = sum(chain["finish_reason"] == "pruned" for row in rows(pruned) for chain in row["candidates"])
     CALLS.clear()
@@ -116,14 +116,14 @@ def test_a_budget_cuts_stored_chains_too():
     assert limited["usage"]["generated_tokens"] < full["usage"]["generated_tokens"] / 2
 
 
-def test_a_remote_pool_with_a_failed_chain_is_redrawn_whole():
+def test_of_a_remote_pool_only_the_chain_that_failed_is_redrawn():
     statuses = iter([200, 500])
     with Loopback(lambda body: Reply("\\boxed{1}", status=next(statuses, 200))) as server:
         overrides = [*problems(1), *server.overrides(), "generator.retries=0", "strategy=sc", "k=3"]
         [first] = run(overrides)
         assert (first["failed"], first["failed_chains"], server.count) == (0, 1, 3)
         [second] = run(overrides)
-    assert (second["failed_chains"], server.count, len(rows(second))) == (0, 6, 1)
+    assert (second["failed_chains"], server.count, len(rows(second))) == (0, 4, 1)
 
 
 def test_remote_chains_are_drawn_with_what_a_later_run_needs():

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,12 +20,13 @@ from ...config.settings import Settings
 from ...config.sharing import BackendCache
 from ...core import Orchestrator
 from ...datasets import Example
-from ...store import Entry, Store
+from ...store import Activity, Entry, Store
 from ...store.keys import StoreKeys
 from ..solver import Outcome, Solver
 from .base import Assignment
 
 _ATTEMPTS = 3  # workers that may die under one problem, or in a row while starting
+_WATCH_EVERY = 0.1  # seconds
 _UNLIMITED = 100_000  # calls at once to an actor; the runner decides how many there are
 
 
@@ -49,6 +51,12 @@ class RemoteStore:
     def put(self, entries: Sequence[Entry]) -> Future[None]:
         return runtime.submit(self._call("put", entries))
 
+    def claim(self, pool: str) -> Future[bool]:
+        return runtime.submit(self._call("claim", pool))
+
+    def release(self, pool: str) -> Future[None]:
+        return runtime.submit(self._call("release", pool))
+
     async def _call(self, method: str, *arguments: Any) -> Any:
         try:
             return await _result(self.actor.call.remote(method, *arguments))
@@ -68,6 +76,9 @@ class WorkerActor:
     async def solve(self, example: Example) -> Outcome:
         return await runtime.arun(self.solver.solve(example))
 
+    async def activity(self) -> Activity:
+        return self.solver.activity
+
     async def close(self) -> None:
         await runtime.arun(self.backends.aclose())
 
@@ -80,9 +91,14 @@ class RayWorkers:
         self.store = _start_store(store) if store else None
         self.actors: list[Any] = []
         self.loads: Counter[Any] = Counter()  # of the workers that are ready
-        self._starting: set[asyncio.Task[None]] = set()
+        self._activities: dict[Any, Activity] = {}  # as each worker last told, the dead ones too
+        self._watching: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._fault: Exception | None = None
+
+    @property
+    def activity(self) -> Activity:
+        return sum(list(self._activities.values()), Activity())
 
     def assign(self, job: Assignment) -> None:
         keys = Settings.__dataclass_fields__
@@ -95,20 +111,21 @@ class RayWorkers:
         return runtime.submit(self._solve(example))
 
     def close(self) -> None:
-        runtime.run(self._stop_starting())
+        runtime.run(self._stop_watching())
         actors = [*self.actors, *filter(None, [self.store])]
         if closed := [actor.close.remote() for actor in actors]:
             ray.wait(closed, num_returns=len(closed), timeout=5)
         for actor in actors:
             ray.kill(actor)
 
-    async def _stop_starting(self) -> None:
-        for task in self._starting:
+    async def _stop_watching(self) -> None:
+        for task in self._watching:
             task.cancel()
 
     async def _brief_all(self) -> None:
-        await self._stop_starting()
+        await self._stop_watching()
         self.loads.clear()
+        self._activities.clear()
         for actor in self.actors:
             self._brief(actor)
         while len(self.actors) < self.num_workers:
@@ -131,10 +148,19 @@ class RayWorkers:
             except Exception as error:
                 self._fault = error
             self._changed.set()
+            await self._watch(actor)
 
         task = asyncio.create_task(brief())
-        self._starting.add(task)
-        task.add_done_callback(self._starting.discard)
+        self._watching.add(task)
+        task.add_done_callback(self._watching.discard)
+
+    async def _watch(self, actor: Any) -> None:
+        """Of a worker that dies, what it paid for stays."""
+        with suppress(RayError):
+            while actor in self.loads:
+                self._activities[actor] = await _result(actor.activity.remote())
+                await asyncio.sleep(_WATCH_EVERY)
+        self._activities[actor] = Activity(self._activities.get(actor, Activity()).paid)
 
     def _replace(self, actor: Any, attempts: int = _ATTEMPTS) -> None:
         if actor in self.actors:

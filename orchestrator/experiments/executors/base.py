@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from ...config.settings import Settings
 from ...datasets import Example
-from ...store import StoreKeys
+from ...store import Activity, StoreKeys
 from ..solver import Outcome
 
 
@@ -25,6 +25,10 @@ class Workers(Protocol):
     """They last for a whole sweep, and keep the models that the next job also uses."""
 
     slots: int  # how many of the job's problems to have in flight
+
+    @property
+    def activity(self) -> Activity:
+        """The chains in flight, and all that was paid since the job was assigned. It never waits for a worker."""
 
     def assign(self, job: Assignment) -> None: ...
 

@@ -16,10 +16,12 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 @options
 class Ray:
-    workers: Count = 2
+    """Spreads the problems over a Ray cluster."""
+
+    workers: Count = 2  # each with its own engine
     address: Name | None = None  # of a running cluster, or "auto"; by default one is started on this machine
     cpus: Amount = 1  # for each worker
-    gpus: Amount = 0
+    gpus: Amount = 0  # for each worker
 
     @contextmanager
     def start(self, store: str | None) -> Iterator[Workers]:

@@ -9,13 +9,15 @@ from ...backends import options
 from ...config.sharing import BackendCache
 from ...core import Orchestrator
 from ...datasets import Example
-from ...store import Store
+from ...store import Activity, Store
 from ..solver import Outcome, Solver
 from .base import Assignment
 
 
 @options
 class Local:
+    """Solves all problems in this process."""
+
     @contextmanager
     def start(self, store: str | None) -> Iterator["LocalWorkers"]:
         with closing(Store(store)) if store else nullcontext() as opened:
@@ -34,6 +36,10 @@ class Local:
 class LocalWorkers:
     def __init__(self, store: Store | None) -> None:
         self.store, self.backends, self.slots = store, BackendCache(), 0
+
+    @property
+    def activity(self) -> Activity:
+        return self._solver.activity
 
     def assign(self, job: Assignment) -> None:
         self._solver = Solver(Orchestrator.from_settings(job.settings, self.backends), job.keys, self.store)

@@ -1,0 +1,51 @@
+"""The lines of `results.jsonl`: strict JSON of one shape, which Arrow and other languages read too."""
+
+import json
+import math
+import re
+from typing import Any
+
+from ..datasets import Example
+from .folder import Row
+
+_MAY_BE_LAX = re.compile(r"\\ud[89a-f]|NaN|Infinity")
+_EVENT_FIELDS = ("kind", "index", "detail", "seconds")
+
+
+def to_line(row: Row) -> bytes:
+    line = json.dumps(row)
+    if _MAY_BE_LAX.search(line):
+        line = json.dumps(_strict(json.loads(line)))  # reading it back joins the halves of a split surrogate pair
+    return line.encode() + b"\n"
+
+
+def well_formed(text: str) -> str:
+    """With each lone surrogate spelled out as its escape."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def dataset_fields(example: Example) -> Row:
+    """What a row says of its problem, so that the folder needs no dataset."""
+    optional = {"messages": [message.to_dict() for message in example.messages], "num_options": example.num_options}
+    filled = {name: value for name, value in optional.items() if value}
+    return {"question": example.question, "columns": dict(example.columns), **filled}
+
+
+def is_outdated(row: Row) -> bool:
+    """Written by the first release, whose trace is made of lists."""
+    return "columns" not in row
+
+
+def updated(row: Row, example: Example) -> Row:
+    trace = [dict(zip(_EVENT_FIELDS, e, strict=True)) if isinstance(e, list) else e for e in row["trace"]]
+    return row | {"trace": trace} | dataset_fields(example)
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {well_formed(name): _strict(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return well_formed(value) if isinstance(value, str) else value
