@@ -1,17 +1,31 @@
 """What the backends that load weights have in common. Nothing here loads any."""
 
+import datetime
 import json
 import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from .errors import ConfigError, one_line
 
 DType = Literal["auto", "float32", "bfloat16", "float16"]
 
+PINNED_DATE = "2026-01-01"
+"""What a chat template takes for today, so that a prompt is the same on every day."""
+
+
+def _iso_date(value: Any) -> str:
+    return str(datetime.date.today() if value == "today" else datetime.date.fromisoformat(str(value)))
+
+
+Date = Annotated[str, BeforeValidator(_iso_date)]
+
 _ACCELERATOR_FILES = ("nvidia*", "nvhost*", "kfd", "dxg", "dri", "accel*", "davinci*")  # in Linux's /dev
+_TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "tokenizer_config.json")
 
 
 class Checkpoint:
@@ -24,21 +38,40 @@ class Checkpoint:
         return str(Path(self.model).expanduser()) if self.model.startswith("~") else self.model
 
 
-def read_settings(source: str, revision: str | None, name: str) -> dict[str, Any]:
-    """One JSON file of a model's folder or hub repository. Empty if it cannot be had; loading the model says why."""
-    path = Path(source, name)
-    try:
-        if not path.parent.is_dir():
-            from huggingface_hub import hf_hub_download
+class ChatCheckpoint(Checkpoint):
+    chat_template: str | None
+    date: str | None
 
-            path = Path(hf_hub_download(source, name, revision=revision))
-        content = path.read_bytes()
-    except (OSError, ValueError, ImportError):
-        return {}
+    @property
+    def prompt_date(self) -> str | None:
+        """The date that the chat template prints, if it prints one."""
+        templates = [self.chat_template or ""]
+        for origin in () if self.chat_template else {(self.source, self.revision), base_of(self.source, self.revision)}:
+            templates += [_read(*origin, name).decode(errors="replace") for name in _TEMPLATE_FILES]
+        return (self.date or PINNED_DATE) if any("strftime_now" in template for template in templates) else None
+
+
+def read_settings(source: str, revision: str | None, name: str) -> dict[str, Any]:
+    """One JSON file of a model. Empty if it cannot be had."""
     try:
-        return dict(json.loads(content))
+        return dict(json.loads(_read(source, revision, name) or "{}"))
     except (ValueError, TypeError) as error:
-        raise ConfigError(f"{path} is not a JSON object: {one_line(error)}") from error
+        raise ConfigError(f"{source}/{name} is not a JSON object: {one_line(error)}") from error
+
+
+def _read(source: str, revision: str | None, name: str) -> bytes:
+    """A file of a model's folder or hub repository. Empty if it cannot be had; loading the model says why."""
+    try:
+        return (Path(source, name) if Path(source).is_dir() else _download(source, revision, name)).read_bytes()
+    except (OSError, ValueError, ImportError):
+        return b""
+
+
+@cache
+def _download(source: str, revision: str | None, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(source, name, revision=revision))
 
 
 def base_of(source: str, revision: str | None) -> tuple[str, str | None]:

@@ -1,10 +1,17 @@
 """Ends a chain part-way through a chunk."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from operator import eq
 
 from .types import Chunk, FinishReason
+
+
+def shared_length(first: Iterable[object], second: Iterable[object]) -> int:
+    """How many characters or tokens two sequences begin with alike."""
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 def last_chunk(chunk: Chunk, characters: int, finish_reason: FinishReason = "stop") -> Chunk:

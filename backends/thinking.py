@@ -69,6 +69,11 @@ def closing_for(text: str) -> str | None:
     return _parse(text)[2]
 
 
+def block_opened_by(prompt: str) -> Block | None:
+    """The block of thinking that a prompt begins at its very end."""
+    return next((block for block in TAGS if prompt.rstrip().endswith(block.opener)), None)
+
+
 def may_end_thinking(text: str, start: int, end: int) -> bool:
     """False only if no marker ends in this stretch. It reads little else, however long the text."""
     stretch = text[max(0, start - _LONGEST_MARKER) : end]

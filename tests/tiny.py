@@ -1,5 +1,9 @@
 """Tiny random models of real architectures, saved as checkpoints with a byte-level chat tokenizer."""
 
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
@@ -32,15 +36,25 @@ def tokenizer(template=TEMPLATE):
     return PreTrainedTokenizerFast(tokenizer_object=inner, bos_token="<s>", eos_token="</s>", chat_template=template)
 
 
-def save_model(folder, architecture="qwen3", template=TEMPLATE, special=(), context=512, **generation):
+def family(name):
+    """The byte-level tokenizer under a real chat template that TRL ships, with the special tokens that it writes."""
+    template = (Path(find_spec("trl").origin).parent / "chat_templates" / f"{name}.jinja").read_text()
+    own = tokenizer(template)
+    written = re.findall(r"<[|｜][\w▁]+[|｜]?>|<\w+\|>|</?think>|\[/?[A-Z_]{4,}\]", template)
+    own.add_tokens(sorted({*written, *["<|constrain|>"] * (name == "gptoss")}), special_tokens=True)
+    return own
+
+
+def save_model(folder, architecture="qwen3", template=TEMPLATE, special=(), context=512, own=None, **generation):
+    """`own` is a tokenizer to use instead of one made of `template` and `special`."""
+    own = own or tokenizer(template)
+    own.add_tokens(list(special), special_tokens=True)
     torch.manual_seed(0)
-    ids = {"vocab_size": 261 + len(special), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+    ids = {"vocab_size": len(own), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
     size = _SIZE | {"max_position_embeddings": context}
     config = AutoConfig.for_model(architecture, **size, **ARCHITECTURES[architecture], **ids, initializer_range=0.3)
     model = AutoModelForCausalLM.from_config(config)
     model.generation_config.update(**generation)
     model.save_pretrained(folder)
-    own = tokenizer(template)
-    own.add_tokens(list(special), special_tokens=True)
     own.save_pretrained(folder)
     return str(folder)

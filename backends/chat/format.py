@@ -1,77 +1,91 @@
 """Messages to token ids. Every local backend uses this, so they all give a model the same ids."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import count, takewhile
-from operator import eq
+from functools import cached_property
+from itertools import count
 from typing import Any
 
-from ..errors import ConfigError, ContextError, InputError, one_line
-from ..thinking import CHANNELS, TAGS, THINK_CLOSE, THINK_OPEN
+from ..cutting import shared_length
+from ..errors import ConfigError, ContextError, InputError
+from ..thinking import CHANNELS, HEADER, TAGS, Block, block_opened_by, split_thinking
 from ..types import ChoiceRequest, Message, Request, ScoreRequest
+from .dialects import Dialect, dialect_of
+from .loading import load_tokenizer
 from .response_format import json_schema_of
+from .special_tokens import SEAM, Escaper
+from .template import NEXT_QUESTION, ChatTemplate, Turn, thinking_switch, turn
 
-_SEAM = "\U0010fffe"  # a noncharacter; the texts on its two sides are tokenised apart
+TEMPLATE_KWARGS = "chat_template_kwargs"
+"""The key of `sampling.extra` that holds variables for the template."""
 
 
 class ChatFormat:
-    def __init__(self, model: str, tokenizer: Any, context: int | None, end_ids: Sequence[int] = ()) -> None:
-        if not tokenizer.chat_template:
-            raise ConfigError(f"{model} has no chat template; use an instruction-tuned model or set chat_template")
+    def __init__(
+        self, model: str, tokenizer: Any, context: int | None, end_ids: Sequence[int] = (), date: str | None = None
+    ) -> None:
         self.model, self.tokenizer, self.context = model, tokenizer, context
-        special = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
-        markup = "".join(block.opener + block.closing for block in TAGS)
-        markup += CHANNELS.closing if "<|channel|>" in special else ""
-        special = {token for token in special if token not in markup}
-        self._special = re.compile("|".join(re.escape(token) for token in special if len(token) > 1) or "(?!)")
+        self.template = ChatTemplate(model, tokenizer, date)
+        self._special = {token.content: at for at, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self._escaper = Escaper(self._special)
         self.end_ids = {*end_ids, tokenizer.eos_token_id} - {None}
-        self.terminator = self._find_terminator()
-        self.end_ids.add(self.terminator)
+        if self.template.is_plain_text:
+            self.terminator = self._encode_within(f"\n{NEXT_QUESTION}")[0]
+        else:
+            self.terminator = self._find_terminator()
+            self.end_ids.add(self.terminator)
 
     @classmethod
     def of(cls, backend: Any) -> "ChatFormat":
-        return cls.load(backend.source, backend.revision, backend.trust_remote_code, backend.chat_template)
+        return cls.load(
+            backend.source, backend.revision, backend.trust_remote_code, backend.chat_template, backend.date
+        )
 
     @classmethod
     def load(
-        cls, model: str, revision: str | None = None, trust_remote_code: bool = False, chat_template: str | None = None
+        cls,
+        model: str,
+        revision: str | None = None,
+        trust_remote_code: bool = False,
+        chat_template: str | None = None,
+        date: str | None = None,
     ) -> "ChatFormat":
-        """Read a model's tokenizer and settings, but not its weights."""
-        from transformers import AutoConfig, AutoTokenizer, GenerationConfig
-
-        source = {"revision": revision, "trust_remote_code": trust_remote_code}
-        try:
-            config = AutoConfig.from_pretrained(model, **source)
-            tokenizer = AutoTokenizer.from_pretrained(model, config=config, **source)
-        except (OSError, ValueError) as error:
-            raise ConfigError(f"cannot load the model {model!r}: {one_line(error)}") from error
-        try:
-            ends = GenerationConfig.from_pretrained(model, revision=revision).eos_token_id
-        except OSError:  # the file is optional
-            ends = GenerationConfig.from_model_config(config).eos_token_id
+        tokenizer, context, end_ids = load_tokenizer(model, revision, trust_remote_code)
         tokenizer.chat_template = chat_template or tokenizer.chat_template
-        context = getattr(config.get_text_config(), "max_position_embeddings", None)
-        return cls(model, tokenizer, context, [ends] if isinstance(ends, int) else ends or ())
+        return cls(model, tokenizer, context, end_ids, date)
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return dialect_of(self.template)
+
+    @cached_property
+    def has_channels(self) -> bool:
+        return bool(HEADER.match(self.template.lead_in({})))
 
     def prompt(self, request: Request) -> tuple[list[int], str]:
-        """The ids to continue, and the text the chain begins with: the tag, where the template opens thinking."""
-        text = self._render(request.messages, request.sampling.thinking, request.tools)
-        if request.prefix:
-            text = self._with_reply(text, request.prefix)
-        opening = THINK_OPEN if text.rstrip().endswith(THINK_OPEN) else ""
-        if opening and json_schema_of(request.response_format) is not None:
-            text, opening = self._with_reply(text, ""), ""  # an enforced format leaves no way to end thinking
+        """The ids to continue, and the text the chain begins with: the marker, where the template opens thinking.
+
+        With a response format the prompt leads straight into the reply, for engines that enforce it from the start.
+        """
+        is_begun = bool(request.prefix) or json_schema_of(request.response_format) is not None
+        thinking = request.sampling.thinking
+        if thinking is None and is_begun and not self._begins_thinking(request.prefix):
+            thinking = False
+        variables = thinking_switch(thinking) | self._variables(request)
+        text = self._render(request.messages, variables, request.tools)
+        if is_begun:
+            text = "".join(self._with_reply(text, request.prefix, variables))
         ids = self.encode(text)
         self.check_length(len(ids) + 1, "the prompt with one token of reply")
-        return ids, opening
+        return ids, block.opener if (block := block_opened_by(text)) else ""
 
     def reply_ids(self, parts: Sequence[Sequence[int] | str]) -> list[int]:
         """Sampled ids stay as they are: tokenising their text again would give others."""
         ids: list[int] = []
         for part in filter(None, parts):
-            ids += self._encode_within(part) if isinstance(part, str) else part
+            ids += self._encode_within(self._reply_escaper.text(part)) if isinstance(part, str) else part
         return ids
 
     def reply_limit(self, prompt: Sequence[int], max_tokens: int) -> int:
@@ -82,18 +96,17 @@ class ChatFormat:
 
         A token that spans the boundary is scored, since it holds part of the text.
         """
-        prompt = self._render(request.messages, request.thinking)
-        whole = self._with_reply(prompt, request.text)
-        context = prompt if request.text.startswith(THINK_OPEN) else self._with_reply(prompt, "")
-        ids = [*self.encode(whole), self.terminator]
+        variables = thinking_switch(request.thinking)
+        context, text = self._with_reply(self._render(request.messages, variables), request.text, variables)
+        ids = [*self.encode(context + text), self.terminator]
         self.check_length(len(ids), "the text to score with its prompt")
-        shared = takewhile(bool, map(eq, self.encode(context), ids[:-1]))
-        return ids, sum(shared)
+        return ids, shared_length(self.encode(context), ids[:-1])
 
     def choices(self, request: ChoiceRequest) -> tuple[list[int], dict[int, tuple[int, int]]]:
         """The conversation's ids, and the position of each assistant turn's option with both options' ids."""
         swapped = [replace(m, content=request.options[1]) if m.role == "assistant" else m for m in request.messages]
-        first, second = (self.encode(self._render(turns, False, reply=False)) for turns in (request.messages, swapped))
+        texts = (self._render(turns, thinking_switch(False), reply=False) for turns in (request.messages, swapped))
+        first, second = map(self.encode, texts)
         self.check_length(len(first), "the chain to judge with its prompt")
         found = {at: (one, two) for at, one, two in zip(count(), first, second) if one != two}
         if len(first) != len(second) or len(found) != sum(m.role == "assistant" for m in request.messages):
@@ -101,54 +114,82 @@ class ChatFormat:
         return first, found
 
     def encode(self, text: str) -> list[int]:
-        """The template has already written any BOS token, so none is added."""
-        parts = self.tokenizer(text.split(_SEAM), add_special_tokens=False, verbose=False)["input_ids"]
+        """The template has already written any BOS token, so none is added. A lone surrogate is read as U+FFFD."""
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        parts = self.tokenizer(text.split(SEAM), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for part in parts for token in part]
 
     def literal(self, text: str) -> str:
         """`text`, marked so that `encode` reads any special token spelled in it as ordinary characters."""
-        return self._special.sub(lambda found: found[0][0] + _SEAM + found[0][1:], text)
+        return self._escaper.text(text)
 
     def check_length(self, length: int, what: str) -> None:
         if self.context and length > self.context:
             raise ContextError(f"{what} has {length} tokens, but {self.model} reads at most {self.context}")
 
+    @property
+    def _blocks(self) -> tuple[Block, ...]:
+        return (*TAGS, CHANNELS) if self.has_channels else TAGS
+
+    @cached_property
+    def _reply_escaper(self) -> Escaper:
+        """In the assistant's own text, the tokens that mark thinking and tool calls are real."""
+        markup = "".join(block.opener + block.closing for block in self._blocks) + self.dialect.sample
+        markup += "<|constrain|>" * self.has_channels
+        return Escaper(text for text, token in self._special.items() if text not in markup or token in self.end_ids)
+
     def _encode_within(self, text: str) -> list[int]:
         """Behind a special token, since some tokenizers put a space before a text that stands first."""
-        return self.encode(self.tokenizer.decode([self.terminator]) + self.literal(text))[1:]
+        special = self.tokenizer.eos_token or ""
+        return self.encode(special + text)[len(self.encode(special)) :]
+
+    def _variables(self, request: Request) -> dict[str, Any]:
+        if not isinstance(variables := request.sampling.extra.get(TEMPLATE_KWARGS) or {}, Mapping):
+            raise InputError(f"{TEMPLATE_KWARGS} must map the template's variables to their values")
+        return dict(self._escaper.nested(variables))
 
     def _render(
-        self,
-        messages: Sequence[Message],
-        thinking: bool | None,
-        tools: Sequence[Mapping[str, Any]] = (),
-        reply: bool = True,
+        self, messages: Sequence[Message], variables: Mapping[str, Any], tools: Sequence[Any] = (), reply: bool = True
     ) -> str:
-        from jinja2 import TemplateError
+        return self.template.render(list(map(self._turn, messages)), variables, self._escaper.nested(tools), reply)
 
-        switches = {} if thinking is None else {"enable_thinking": thinking, "thinking": thinking}
-        turns = [replace(message, content=self.literal(message.content)).to_dict() for message in messages]
-        try:
-            for call in (call["function"] for turn in turns for call in turn.get("tool_calls", ())):
-                call["arguments"] = json.loads(self.literal(call["arguments"]))  # templates expect an object
-            return str(
-                self.tokenizer.apply_chat_template(
-                    turns, tools=list(tools) or None, tokenize=False, add_generation_prompt=reply, **switches
-                )
-            )
-        except (TemplateError, json.JSONDecodeError) as error:
-            raise InputError(f"the chat template of {self.model} refuses these messages: {one_line(error)}") from error
+    def _turn(self, message: Message) -> Turn:
+        fields = message.to_dict()
+        for call in fields.get("tool_calls", ()):
+            call["function"]["arguments"] = _as_object(call["function"]["arguments"])
+        escaped: Turn = self._escaper.nested(fields)
+        if message.role == "assistant":
+            escaped["content"] = self._reply_escaper.text(message.content)
+        return escaped
 
-    def _with_reply(self, prompt: str, reply: str) -> str:
-        """Where the template opens thinking, a reply either goes on inside that block or follows its end."""
-        if prompt.rstrip().endswith(THINK_OPEN):
-            thinks = reply.startswith(THINK_OPEN)
-            reply = reply.removeprefix(THINK_OPEN) if thinks else f"\n{THINK_CLOSE}\n\n{reply}"
-        return prompt + self.literal(reply)
+    def _begins_thinking(self, reply: str) -> bool:
+        return reply.lstrip().startswith(tuple(block.opener for block in self._blocks))
+
+    def _with_reply(self, prompt: str, reply: str, variables: Mapping[str, Any]) -> tuple[str, str]:
+        """The prompt, led up to where the model would write `reply`; and the text that follows it there."""
+        block, lead_in = block_opened_by(prompt), self.template.lead_in(variables)
+        if block and (reply.startswith(block.opener) or (block.closer in reply and split_thinking(reply)[0])):
+            lead_in, reply = "", reply.removeprefix(block.opener)
+        elif block:
+            lead_in = lead_in if block.closer in lead_in else block.closing
+        elif self.has_channels:
+            lead_in = "" if HEADER.match(reply) or reply.startswith(" to=") else lead_in
+        elif self._begins_thinking(lead_in) or (lead_in.isspace() and not reply[:1].strip()):
+            lead_in = ""
+        return prompt + lead_in, self._reply_escaper.text(reply)
 
     def _find_terminator(self) -> int:
-        """The token with which the template ends an assistant's turn."""
-        text = self._render([Message("user", "?"), Message("assistant", _SEAM)], False, reply=False)
-        ending = self.encode(text.rpartition(_SEAM)[2])
-        added = self.tokenizer.added_tokens_decoder
-        return int(next((token for token in ending if token in added), self.tokenizer.eos_token_id))
+        """The token with which the template ends an assistant's turn. In GLM's, it is the one that begins the next."""
+        turns, added = [turn("user", "?"), turn("assistant", SEAM)], self.tokenizer.added_tokens_decoder
+        ending = self.encode(self.template.render(turns, thinking_switch(False), reply=False).rpartition(SEAM)[2])
+        following = self.encode(self.template.try_render([*turns, turn("user", "?")]).rpartition(SEAM)[2])
+        found = [token for token in ending if token in added] + [token for token in following if token in self.end_ids]
+        return int(found[0] if found else self.tokenizer.eos_token_id)
+
+
+def _as_object(arguments: str) -> Mapping[str, Any]:
+    """Templates expect an object. An earlier call that was invalid is shown with its text under one key."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(arguments or "{}"), dict):
+            return value
+    return {"invalid_json": arguments}

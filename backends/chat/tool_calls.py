@@ -1,17 +1,22 @@
-"""Reads tool calls from a local model's text: `<tool_call>` tags (Hermes, Qwen, SmolLM), Llama 3's JSON, Mistral's.
-
-`tokenizer.parse_response` needs a `response_template` shipped with the tokenizer, which SmolLM2 for one lacks.
-"""
+"""Tool calls written as JSON: in `<tool_call>` tags (Hermes, Qwen, SmolLM), and as Llama 3, Mistral and Granite do."""
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..types import ToolCall
 
 CALL_OPEN, CALL_CLOSE = "<tool_call>", "</tool_call>"
-CALL_MARKER = re.compile(r"(?<!`)(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)(?!`)")
+LIST_OPEN = "<|tool_call|>"  # Granite
+_MARKERS = (
+    r"<[|｜]?(?:\w+:)?(?:tool[_▁]calls?|function_calls)(?:[_▁](?:start|begin|section_begin))?[|｜]?>",
+    r"\[TOOL_CALLS\]",
+    r"<\|python_tag\|>",
+    r"(?:<\|start\|>assistant|^)(?: ?to=[\w.-]+<\|channel\|>|<\|channel\|>\w+ to=)",
+)
+CALL_MARKER = re.compile(rf"(?<!`)(?:{'|'.join(_MARKERS)})(?!`| [a-z]+[ .,])")
+"""Where a call begins, in any dialect. A marker in backticks, or inside a sentence, is only spoken of."""
 UNREADABLE = ToolCall("", "")
 """Stands for an attempt at a call, so that the attempt is taken neither for a call nor for an ordinary reply."""
 
@@ -40,7 +45,15 @@ def split_calls(text: str, names: Collection[str]) -> tuple[str, list[ToolCall]]
 
 
 def write_call(call: ToolCall) -> str:
-    return f'{CALL_OPEN}\n{{"name": {json.dumps(call.name)}, "arguments": {call.arguments or "{}"}}}\n{CALL_CLOSE}'
+    return f"{CALL_OPEN}\n{_as_json(call)}\n{CALL_CLOSE}"
+
+
+def write_list(calls: Sequence[ToolCall]) -> str:
+    return f"{LIST_OPEN}[{', '.join(map(_as_json, calls))}]"
+
+
+def _as_json(call: ToolCall) -> str:
+    return f'{{"name": {json.dumps(call.name)}, "arguments": {call.arguments or "{}"}}}'
 
 
 def _values(text: str, position: int) -> tuple[list[Any], int]:
@@ -56,10 +69,10 @@ def _values(text: str, position: int) -> tuple[list[Any], int]:
 
 
 def _calls(values: list[Any]) -> list[ToolCall]:
-    return [_call(value) if isinstance(value, dict) else UNREADABLE for value in values]
+    return [call_from(value) if isinstance(value, dict) else UNREADABLE for value in values]
 
 
-def _call(value: dict[str, Any]) -> ToolCall:
+def call_from(value: dict[str, Any]) -> ToolCall:
     name, arguments = value.get("name"), value.get("arguments", value.get("parameters", {}))
     is_misplaced = "arguments" not in value and value.keys() - {"name", "parameters", "id", "type"}
     if not isinstance(name, str) or is_misplaced:

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from functools import cached_property
 
 from ..chat.detokenizer import Detokenizer
+from ..chat.format import TEMPLATE_KWARGS
 from ..chat.sampling import stream_reply
 from ..errors import ConfigError, require_extra
 from ..options import options
@@ -17,6 +18,8 @@ from .sequences import ChainSeq, Reading, ScoreSeq
 
 @options
 class HF(HFOptions):
+    """A local transformers model, on a CPU or a GPU."""
+
     @property
     def capabilities(self) -> set[Capability]:
         return set(Capability) - {Capability.STEPS, Capability.IMAGES, Capability.RESPONSE_FORMAT, Capability.PRICE}
@@ -30,8 +33,8 @@ class HF(HFOptions):
         return Engine(self)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        if request.sampling.extra:
-            raise ConfigError(f"the hf backend has no sampling.extra.{next(iter(request.sampling.extra))}")
+        if unknown := request.sampling.extra.keys() - {TEMPLATE_KWARGS}:
+            raise ConfigError(f"the hf backend has no sampling.extra.{min(unknown)}")
         async with aclosing(stream_reply(await self.engine.chat(), request, self._sample)) as chunks:
             async for chunk in chunks:
                 yield chunk

@@ -79,8 +79,9 @@ class SerialRunner(Runner):
 
 def load_runner(config: HFOptions) -> Runner:
     device = pick_device(config.device)
-    origin = {"revision": config.revision, "trust_remote_code": config.trust_remote_code}
-    model = load_weights(config.source, device, config.dtype, **origin)
+    model = load_weights(
+        config.source, device, config.dtype, revision=config.revision, trust_remote_code=config.trust_remote_code
+    )
     chains, tokens, block_bytes = (32, 512, 4e6) if device.type == "cpu" else (128, 2048, 5e8)
     chains = config.batch_size or chains
     if not (probed := _switch_to_slots(model)):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..chat.detokenizer import Detokenizer
+from ..chat.format import TEMPLATE_KWARGS
 from ..chat.response_format import json_schema_of
 from ..chat.sampling import stream_reply
 from ..errors import BackendError, require_extra
@@ -20,6 +21,8 @@ from .engine import Engine
 
 @options
 class VLLM(VLLMOptions):
+    """A local model on vLLM, in this process."""
+
     @property
     def capabilities(self) -> set[Capability]:
         """Not REPRODUCE: on a GPU, what a seed gives depends on what else is in the batch."""
@@ -75,6 +78,7 @@ class VLLM(VLLMOptions):
             "structured_outputs": None if schema is None else {"json": schema},
             **users_fields(sampling),
         }
+        fields.pop(TEMPLATE_KWARGS, None)
         if bias := fields.get("logit_bias"):  # JSON's keys are text
             fields["logit_bias"] = {int(token): value for token, value in bias.items()}
         generated = 0

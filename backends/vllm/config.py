@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..checkpoint import Checkpoint, DType, has_accelerator, stored_precision
+from ..checkpoint import ChatCheckpoint, Date, DType, has_accelerator, stored_precision
 from ..options import Name, Share, options
 
 _SPLITS = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
@@ -21,15 +21,16 @@ _OWN_ARGUMENTS = {  # engine arguments that cannot be passed through, with the k
 
 
 @options
-class VLLMOptions(Checkpoint):
+class VLLMOptions(ChatCheckpoint):
     model: Name = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # a hub id or a folder
-    revision: str | None = None
-    dtype: DType = "auto"
-    trust_remote_code: bool = False
-    chat_template: str | None = None
+    revision: str | None = None  # a branch, tag or commit
+    dtype: DType = "auto"  # auto is vLLM's choice
+    trust_remote_code: bool = False  # run the model repository's own code
+    chat_template: str | None = None  # a Jinja template to use instead of the model's
     devices: tuple[Annotated[int, Field(ge=0)], ...] = ()  # among the visible GPUs; by default the first
     memory: Share | None = None  # of each of those; by default 0.65, or what other engines have left
     engine_args: dict[str, Any] = field(default_factory=dict)  # such as tensor_parallel_size and max_model_len
+    date: Date | None = None  # what the chat template takes for today: YYYY-MM-DD, or today
 
     def __post_init__(self) -> None:
         for name in sorted(_OWN_ARGUMENTS.keys() & self.engine_args.keys()):

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any
 
 from ..chat.format import ChatFormat
+from ..checkpoint import base_of
 from ..errors import BackendError, ConfigError, one_line
 from ..once import Once
 from ..protocols import first_share
@@ -87,6 +88,8 @@ class Engine:
 
     def _start(self) -> ChatFormat:
         backend = self._backend
+        if base_of(backend.source, backend.revision)[0] != backend.source:
+            raise ConfigError(f"{backend.model} is an adapter; give vllm the merged model, or run it on hf")
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         with _starting:

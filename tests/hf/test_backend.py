@@ -99,6 +99,8 @@ def test_a_model_that_will_not_fit_is_refused_with_what_would():
         check_fit("m", 10**9, torch.float32, 3 * 10**9)
     with pytest.raises(ConfigError, match="free; use a smaller model"):
         check_fit("m", 10**9, torch.float32, 10**9)
+    with pytest.raises(ConfigError, match="generator=vllm"):
+        check_fit("m", 10**9, torch.float32, 10**9, on_gpu=True)
 
 
 @pytest.mark.parametrize(("keys", "message"), [({"device": "gpu9"}, "gpu9"), ({"cache_gb": 1e-6}, "cache_gb")])

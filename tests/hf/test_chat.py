@@ -58,13 +58,13 @@ def test_too_long_a_text_names_both_lengths():
 
 
 def test_what_a_template_cannot_do_is_refused():
-    with pytest.raises(ConfigError, match="no chat template"):
-        ChatFormat("base", tokenizer(None), 200)
     with pytest.raises(ConfigError, match="one token"):
         CHAT.choices(ChoiceRequest((*QUESTION, Message("assistant", "Yes")), ("Yes", "No")))
-    strict = tokenizer("{% if messages[0].role == 'system' %}{{ raise_exception('No system') }}{% endif %}" + TEMPLATE)
-    with pytest.raises(InputError, match="No system"):
-        ChatFormat("strict", strict, 200).prompt(Request((Message("system", "S"), *QUESTION)))
+    strict = tokenizer(
+        "{% if messages[0].role == 'assistant' %}{{ raise_exception('Ask first') }}{% endif %}" + TEMPLATE
+    )
+    with pytest.raises(InputError, match="Ask first"):
+        ChatFormat("strict", strict, 200).prompt(Request((Message("assistant", "A"), *QUESTION)))
 
 
 @given(st.text("aé 漢🙂\n.", max_size=30))

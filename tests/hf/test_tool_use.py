@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from orchestrator import runtime
 from orchestrator.backends import ChatFormat, Chunk, Message, Request, ToolCall, split_calls
 from orchestrator.backends.chat.tool_calls import UNREADABLE, write_call
-from orchestrator.backends.chat.tool_use import Dialect, dialect_of, stream_with_tools
+from orchestrator.backends.chat.tool_use import stream_with_tools
 
 F, G = '{"name": "f", "arguments": {"x": 1}}', '{"name": "g", "parameters": {}}'
 CALL_F, CALL_G = ToolCall("f", '{"x": 1}'), ToolCall("g", "{}")
@@ -31,6 +31,8 @@ CALL_F, CALL_G = ToolCall("f", '{"x": 1}'), ToolCall("g", "{}")
         ('<tool_call>{"name": "f", "arguments": {</tool_call>', "", [UNREADABLE]),
         (f'<tool_call>{F}{{"name": </tool_call>', "", [CALL_F, UNREADABLE]),
         ('<tool_call>{"name": "f", "x": 1}</tool_call>', "", [UNREADABLE]),
+        (f"Sure.<|tool_call|>[{F}, {G}]", "Sure.", [CALL_F, CALL_G]),
+        ("Calls go in <tool_call> tags.", None, []),
         ('{"name": "Ada"}', None, []),
         ("Write `<tool_call>` first.", None, []),
         (f"You could send {F}.", None, []),
@@ -96,19 +98,19 @@ TAGS = '<tool_call>\n{"name": "NAME", "arguments": ARGUMENTS }\n</tool_call>'
 
 
 @pytest.mark.parametrize(
-    ("call", "dialect"),
+    ("call", "is_native"),
     [
-        (None, Dialect.NONE),
-        ("", Dialect.NONE),
-        ("<tool_call><function=NAME>ARGUMENTS</function></tool_call>", Dialect.NONE),
-        (TAGS, Dialect.TAGS),
-        ('{"name": "NAME", "parameters": ARGUMENTS }', Dialect.OTHER),
-        ("[TOOL_CALLS]NAME[ARGS]ARGUMENTS", Dialect.OTHER),
+        (None, False),
+        ("", False),
+        ("<tool_call><function=NAME>ARGUMENTS</function></tool_call>", False),
+        (TAGS, True),
+        ('{"name": "NAME", "parameters": ARGUMENTS }', True),
+        ("[TOOL_CALLS]NAME[ARGS]ARGUMENTS", True),
     ],
 )
-def test_no_template_loses_tools_calls_or_results(smol, call, dialect):
+def test_no_template_loses_tools_calls_or_results(smol, call, is_native):
     chat = smol if call is None else templated(smol, call)
-    assert dialect_of(chat) is dialect
+    assert chat.dialect.lists_tools == is_native
     _, prompt, _ = exchange(chat, HISTORY, tools=(tool("f"),))
     assert [prompt.count(text) for text in ("Does it.", "Be brief.", '{"x": 7}', "Done!")] == [1] * 4
     assert '{"x": 7}' in exchange(chat, HISTORY)[1]
