@@ -90,7 +90,7 @@ def _parse(text: str) -> Parts:
     if start.startswith("analysis") and (_BARE_FINAL in start or _BARE_ANALYSIS.match(start)):
         thought, closer, reply = start.removeprefix("analysis").partition(_BARE_FINAL)
         return [thought], reply, None if closer else _BARE_FINAL
-    thoughts = []
+    thoughts: list[str] = []
     while block := next((block for block in TAGS if start.startswith(block.opener)), None):
         end = _find_unquoted(start, block.closer)
         thoughts.append(start[:end].removeprefix(block.opener).lstrip().removeprefix(block.opener))
@@ -102,7 +102,7 @@ def _parse(text: str) -> Parts:
 
 def _parse_channels(text: str) -> Parts:
     """The reply is the final channel's text, or a tool call with its header. What comes before is thinking."""
-    thoughts = []
+    thoughts: list[str] = []
     while header := HEADER.match(text):
         body = text[header.end() :]
         if "to=" in header[0]:
@@ -122,9 +122,8 @@ def _parse_channels(text: str) -> Parts:
 
 def _parse_opened_by_prompt(text: str) -> Parts:
     """A recorded chain may lack its opener. Its closer then has a reply after it, and is not one that it speaks of."""
-    if (end := text.find(CHANNELS.closing)) >= 0 and not _is_mentioned(text, end, end + len(CHANNELS.closing)):
-        return [text[:end]], text[end + len(CHANNELS.closing) :], None
-    block = next((block for block in TAGS if block.closer in text), None)
+    blocks = (*TAGS, CHANNELS._replace(closer=CHANNELS.closing))
+    block = next((block for block in blocks if block.closer in text), None)
     if block is None or (end := _find_unquoted(text, block.closer)) is None:
         return [], text, None
     thought, reply = text[:end], text[end + len(block.closer) :]

@@ -41,21 +41,16 @@ def free_memory(device: torch.device) -> int:
 
 
 def load_weights(
-    source: str,
-    device: torch.device,
-    dtype: str,
-    auto_class: Any = AutoModelForCausalLM,
-    revision: str | None = None,
-    trust_remote_code: bool = False,
+    source: str, device: torch.device, dtype: str, auto_class: Any = AutoModelForCausalLM, **origin: Any
 ) -> Any:
-    """A checkpoint, or a PEFT adapter on its base."""
+    """A checkpoint, or a PEFT adapter on its base. `origin` is `revision` and `trust_remote_code`."""
+    revision = origin["revision"]
     base, base_revision = base_of(source, revision)
     if base != source:
         require_extra("train", "peft")
     if dtype == "auto":
         dtype = "float32" if device.type == "cpu" else stored_precision(source, revision)
-    origin = {"revision": base_revision, "trust_remote_code": trust_remote_code}
-    model = _load_checkpoint(base, auto_class, getattr(torch, dtype), device, origin)
+    model = _load_checkpoint(base, auto_class, getattr(torch, dtype), device, origin | {"revision": base_revision})
     if base != source:
         model = _with_adapter(model, source, revision)
     return model.to(device).eval().requires_grad_(False)
