@@ -76,6 +76,8 @@ class Choices:
 def find_choices(record: Record, columns: Sequence[str]) -> Choices | None:
     """From the `columns` that the user named; else from one cell, or from a column each."""
     record.require_columns(columns, "options")
+    if not columns and record.columns(("correct", *names.OPTION_KEYS)):  # a quiz's answers are its options
+        columns = [name for name, value in record.columns(["answers"]) if isinstance(value, list)]
     if len(columns) < 2 and (cell := as_structure(record.value(*(columns or names.OPTIONS), role="options"))):
         choices = _in_cell(cell)
         if choices is None or (len(choices.texts) < 2 and not isinstance(record.value(*names.OPTIONS), list)):
@@ -91,8 +93,10 @@ def find_choices(record: Record, columns: Sequence[str]) -> Choices | None:
 
 def with_distractors(record: Record, right: str, question: str, seed: int) -> Choices | None:
     """The right answer among the row's wrong ones, in an order that depends only on `seed` and the question."""
-    texts = [right]
-    for name, value in record.take(sorted(filter(_DISTRACTOR_COLUMN.fullmatch, record.keys)), "options"):
+    texts, columns = [right], sorted(filter(_DISTRACTOR_COLUMN.fullmatch, record.keys))
+    if len(columns) == 1 and not columns[0].endswith("s"):  # one wrong answer is a model's, not an option
+        return None
+    for name, value in record.take(columns, "options"):
         items = as_structure(value) if column_key(name).endswith("s") else value
         texts += map(as_text, items) if isinstance(items, list) else [record.text_of(name, value)]
     order = sorted(range(len(texts)), key=lambda at: blake2b(f"{seed} {at} {question}".encode()).digest())

@@ -73,6 +73,6 @@ def first_conversation(record: Record, names: Sequence[str]) -> Conversation | N
 
 
 def _as_openai(turn: dict[str, Any]) -> dict[str, Any]:
-    role, content = str(turn.get("role", turn.get("from"))).lower(), turn.get("content", turn.get("value"))
+    role, content = str(turn.get("role", turn.get("from"))).strip().lower(), turn.get("content", turn.get("value"))
     is_text = isinstance(content, str | int | float)
     return turn | {"role": _ROLES.get(role, role), "content": str(content) if is_text else content}

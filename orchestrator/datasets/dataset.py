@@ -66,8 +66,9 @@ class Dataset(Layout):
         """Refuse a gold that no answer of `kind` could match, since it would mark every chain wrong."""
         if self.bad_golds == "keep" or (self._is_final and isinstance(kind, MathAnswer)):
             return
+        column = self.columns_used.get("gold", ["COLUMN"])[0]
         for example in self.examples:
-            if (gold := example.gold) is not None and (why := why_unmatchable(gold, kind)):
+            if (gold := example.gold) is not None and (why := why_unmatchable(gold, kind, column)):
                 raise InputError(
                     f"{example.place or f'problem {example.id}'}: the gold answer {gold[:40]!r} {why} "
                     "(or set dataset.bad_golds to ungraded or keep)"
@@ -107,7 +108,7 @@ class Dataset(Layout):
                 fix = "give each problem its own, or name its column in dataset.ignore"
                 raise record.fault(f"the id {example.id!r} was used before; {fix}")
             if not examples and example.gold is None and is_verdict(record):
-                log.warning("%s: its label grades a recorded solution and is no gold, so nothing is graded", self.label)
+                log.warning("%s has no golds: its label grades a recorded solution", self.label)
             examples[example.id] = example
             roles |= {name: None for name, value in record.cells if name not in roles and not is_blank(value)}
             roles |= record.used

@@ -61,12 +61,17 @@ class Delimited(Table):
             return False
         if self._keys[at + 1] in _GOLDS and after.endswith("?") and after.strip("?"):
             return True
-        if self._keys[at] in _GOLDS and not later and min(self._widths, default=len(cells)) < len(cells):
+        is_fuller_than_others = not later and len(cells) > min(self._widths, default=len(cells))
+        if self._keys[at] in _GOLDS and is_fuller_than_others:
             return bool(re.fullmatch(r"-?\$?\d{1,3},\d{3}(?:\.\d+)?", f"{cell}{self.delimiter}{after}"))
-        # Prose has a space after its comma, where this row's real delimiters have none.
-        is_spaced_as_prose = f"{cell}{self.delimiter} {after}{self.delimiter}" in row.source
-        is_unlike_the_next = f"{after}{self.delimiter} " not in row.source
-        return later and " " in f"{cell}{after}" + " " * cell.isalpha() and is_spaced_as_prose and is_unlike_the_next
+        # Prose has a space after its comma, where the file's real delimiters have none.
+        mark = self.delimiter
+        is_spaced_as_prose = f"{cell}{mark} {after}{mark}" in row.source and f"{after}{mark} " not in row.source
+        return later and is_spaced_as_prose and not cell.isdecimal() and not self._is_spaced
+
+    @cached_property
+    def _is_spaced(self) -> bool:
+        return any(f"{self.delimiter} " in row.source for row in self.early_rows if row.number == self.header_row)
 
     @cached_property
     def _keys(self) -> list[str]:

@@ -40,7 +40,8 @@ def gold_cells(record: Record, column: str | None, has_options: bool) -> list[Ce
     possible = [name for name in names.POSSIBLE_GOLDS if not (name in ("label", "correct") and is_verdict(record))]
     if has_options:
         tiers = ((*names.GOLDS, *names.OPTION_KEYS), names.LIKELY_GOLDS, *([name] for name in possible))
-        return next(filter(None, (record.take(tier, "answer") for tier in tiers)), [])
+        found = ([cell for cell in record.take(tier, "answer") if record.used[cell[0]] == "answer"] for tier in tiers)
+        return next(filter(None, found), [])
     return record.take(next(filter(record.columns, (names.GOLDS, names.LIKELY_GOLDS)), possible), "answer")
 
 
@@ -89,7 +90,7 @@ def plain_number(record: Record, gold: str, decimal_comma: bool | None) -> str:
     return gold
 
 
-def why_unmatchable(gold: str, kind: AnswerKind) -> str | None:
+def why_unmatchable(gold: str, kind: AnswerKind, column: str = "COLUMN") -> str | None:
     """Why every answer of `kind` would be marked wrong against `gold`, if it would."""
     if isinstance(kind, ChoiceAnswer | LabelAnswer):
         allowed: Sequence[str] = kind.letters if isinstance(kind, ChoiceAnswer) else kind.labels
@@ -101,7 +102,8 @@ def why_unmatchable(gold: str, kind: AnswerKind) -> str | None:
     if _SPOILED_DATE.fullmatch(gold):
         return "looks like a fraction that a spreadsheet turned into a date; type it again as text"
     if _STRUCTURE.match(gold):
-        return "is a list or an object; name one item, as in dataset.answer=COLUMN.0, or set answer=json"
+        item = f"{column}.{0 if gold.startswith('[') else 'KEY'}"
+        return f"is a list or an object; name one item, as in dataset.answer={item}, or set answer=json"
     if isinstance(kind, TextAnswer):
         return f"is longer than answer.max_words={kind.max_words}" if len(gold.split()) > kind.max_words else None
     if _DATE.fullmatch(gold):

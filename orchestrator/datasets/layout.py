@@ -43,8 +43,9 @@ class Layout(Source):
         chains = chain_columns(record)
         system = None if chains else record.text(*names.SYSTEM_PROMPTS)  # with chains, it tells how they were drawn
         text, messages = conversation.asking(question, system).checked(record)
-        check_unused(record, text, chains)
-        return Example(id, text, gold, len(choices.texts) if choices else 0, messages)
+        example = Example(id, text, gold, len(choices.texts) if choices else 0, messages)
+        check_unused(record, example, chains)
+        return example
 
     def read_conversation(self, record: Record, choices: Choices | None = None) -> Conversation:
         if self.template:

@@ -16,7 +16,7 @@ OPTIONS = (
     *("alternatives", "endings", "question.choices", "multiple_choice_targets", "mc1_targets", "target_scores"),
 )
 OPTION_STEMS = ("", "option", "opt", "op", "choice", "answer", "ans", "mc_answer", "sol", "ending", "alternative")
-DISTRACTORS = ("distractor", "distractors", "incorrect_answer", "wrong_answer", "wrong_answers")  # maybe numbered
+DISTRACTORS = ("distractor", "distractors", "incorrect_answer", "incorrect_answers", "wrong_answer", "wrong_answers")
 
 GOLDS = (
     *("answer", "gold", "gold_answer", "final_answer", "correct_answer", "expected_answer", "ground_truth", "target"),
@@ -24,7 +24,16 @@ GOLDS = (
 )
 LIKELY_GOLDS = (
     *("answers", "answers.text", "answers_spans.spans", "targets", "gt", "expected", "expected_output", "reference"),
-    *("reference_answer", "final_ans", "final_decision", "answer_key", "answerkey"),
+    *(
+        "reference_answer",
+        "ground_truth_answer",
+        "gt_answer",
+        "ideal",
+        "final_ans",
+        "final_decision",
+        "answer_key",
+        "answerkey",
+    ),
 )
 POSSIBLE_GOLDS = ("label", "correct", "solution", "output")
 OPTION_KEYS = (  # golds that can only name an option
@@ -41,19 +50,20 @@ ABOUT_THE_ANSWER = frozenset(
     """answer answers ans solution solutions gold gt truth target targets reference rationale explanation exp reasoning
     cot thinking thought thoughts steps proof decomposition response responses reply completion completions output
     outputs generation generations candidates samples resps pred preds prediction predictions chosen rejected score
-    scores reward correct correctness feedback critique report original seed annotated annotator annotators
+    scores reward correct correctness feedback critique attempt trajectories original seed annotated annotator annotators
     validator""".split()  # noqa: SIM905
 )
 ABOUT_THE_ROW = frozenset(
-    """id ids idx index uid uuid qid key number no subject subjects topic topics category categories subcategory type
+    """id ids idx index uid uuid qid key no subject subjects topic topics category categories subcategory type
     types kind level difficulty grade field subfield discipline domain domains area skill skills concept theorem
-    ability tag tags keywords label labels source sources src origin url link dataset subset split task benchmark
-    contest competition exam course chapter section title name author authors license licence year date created
-    updated timestamp time version language lang model generator style unit units error notes note comment comments
-    remark remarks status info meta metadata canary hash file filename reason phrases""".split()  # noqa: SIM905
+    ability tag tags keywords label labels source sources src origin url link dataset subset split benchmark
+    contest competition exam course chapter section title name author authors license licence created
+    updated timestamp version language lang model generator style unit units error notes note comment comments
+    remark remarks status info meta metadata canary hash file filename reason reasons phrases""".split()  # noqa: SIM905
 )
+ALWAYS_THE_QUESTION = ("choices", "options", "context", "passage", "paragraph", "document", "documents", "table")
 ABOUT_THE_QUESTION = frozenset(
-    """question problem prompt input instruction context passage paragraph body text content sentence statement premise
-    premises hypothesis claim hint hints code expression document documents table choice choices option options
+    """question problem prompt input instruction body text content sentence statement premise
+    premises hypothesis claim hint hints code expression choice option
     history tools functions audio video""".split()  # noqa: SIM905
 )

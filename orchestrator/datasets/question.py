@@ -10,6 +10,7 @@ from .record import Record, as_structure, as_text, column_key, is_blank
 _PLACEHOLDER = re.compile(r"\{(\w[\w .-]*)\}")
 _TAKES_ARGUMENT = re.compile(r"(?:\\[a-zA-Z]+|[}_^])\Z")  # LaTeX, as in \frac{a}{b}
 _TYPED_NEWLINE = re.compile(r"\\n(?![a-z])")
+_TOTALS = ("total", "totals", "grand total")
 _SHORTEST_QUOTATION = 20  # characters; a shorter part may be in the question by chance
 
 
@@ -27,7 +28,9 @@ def find_question(record: Record, column: str | None) -> Conversation:
         raise record.fault(
             "the question is a list or an object; name the text in it, as in dataset.question=COLUMN.KEY"
         )
-    return Conversation.of(record.required(*headings))
+    if (question := record.required(*headings)).casefold().rstrip(":") in _TOTALS:
+        raise record.fault(f"{question!r} is a spreadsheet's row of totals, not a question; delete it")
+    return Conversation.of(question)
 
 
 def with_context(record: Record, question: str, columns: Sequence[str]) -> str:

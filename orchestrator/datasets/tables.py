@@ -12,6 +12,7 @@ from ..backends import InputError
 from .record import Record, column_key, no_column
 
 _MOST_TITLE_ROWS = 20
+_FENCE = "```"  # comes along with a table that is copied from a chat
 
 
 class Row(NamedTuple):
@@ -61,7 +62,8 @@ class Table:
     def records(self) -> Iterator[Record]:
         for row in self.rows():
             shown = row.shown
-            if row.number > self.header_row and any(shown) and shown != self.header:  # joined files repeat the header
+            is_data = "".join(shown) not in ("", _FENCE) and shown != self.header  # joined files repeat the header
+            if row.number > self.header_row and is_data:
                 cells = [(name, cell) for name, cell in zip_longest(self.header, row.cells) if name]
                 record = Record(f"{self.place} {row.number}", cells, self.delimiter)
                 if fault := self.shift_in(row):

@@ -34,9 +34,11 @@ def pictures(record: Record) -> list[str]:
     return [name for name, value in _left(record, names.PICTURES) if value and value not in ("NONE", "None", "none")]
 
 
-def check_unused(record: Record, question: str, chains: Sequence[str]) -> None:
+def check_unused(record: Record, example: Example, chains: Sequence[str]) -> None:
     """Refuse a row that has more to say than the model would be told."""
-    if lost := [name for name, value in _left(record) if name not in chains and _may_be_asked(name, value, question)]:
+    cells = list(_left(record))
+    lost = [name for name, value in cells if name not in chains and _may_be_asked(name, value, example.question)]
+    if lost := lost or (_lost_options(cells) if _lacks_options(example) else []):
         raise unused_fault(record, lost)
 
 
@@ -67,6 +69,21 @@ def _left(record: Record, among: tuple[str, ...] | None = None) -> Iterator[Cell
     return ((name, value) for name, value in cells if name not in record.used and not is_blank(value))
 
 
+def _lacks_options(example: Example) -> bool:
+    """Whether the gold is an option's letter, and the question shows none."""
+    return bool(re.fullmatch(r"\(?[A-J]\)?", example.gold or "")) and not re.search(r"\b[Bb]\b", example.question)
+
+
+def _lost_options(cells: Sequence[Cell]) -> list[str]:
+    """A list of short texts, or several cells that are numbered or unexplained."""
+    for name, value in cells:
+        is_list = isinstance(value, list) and len(value) > 1 and _words(name)[-1] not in names.ABOUT_THE_ROW
+        if is_list and all(isinstance(item, str) and len(item) <= _LONGEST_SHORT_CELL for item in value):
+            return [name]
+    several = [name for name, _ in cells if _subject(name) is None or re.search(r"(?:\d|[\W_][a-jA-J])\Z", name)]
+    return several if len(several) > 1 else []
+
+
 def _may_be_asked(name: str, value: Any, question: str) -> bool:
     if (subject := _subject(name)) == "metadata" or is_blank(value) or isinstance(value, bool | Unusable):
         return False
@@ -78,7 +95,7 @@ def _may_be_asked(name: str, value: Any, question: str) -> bool:
     if isinstance(value, dict) and not subject:
         is_lettered = len(value) > 1 and all(len(str(key)) == 1 for key in value)
         return is_lettered or any(_may_be_asked(str(key), item, question) for key, item in value.items())
-    if isinstance(value, list) and not subject and (len(value) < 2 or isinstance(value[0], dict)):
+    if isinstance(value, list) and not subject and (len(value) < 2 or isinstance(value[0], dict | bool | None)):
         return any(_may_be_asked(name, item, question) for item in value)
     words = _TOKEN.findall(text := _plain(value))
     if not words or f" {' '.join(words)} ".casefold() in f" {' '.join(_TOKEN.findall(question))} ".casefold():
@@ -99,16 +116,20 @@ def _is_same_question(name: str, value: Any, question: str) -> bool:
 @lru_cache(maxsize=1024)
 def _subject(name: str) -> str | None:
     """What a column holds, going by its name: `question_type` is metadata, and `source_text` is not."""
-    words = [word.lower() for word in _NAME_WORD.findall(name)] or [""]
+    words = _words(name)
     if column_key(name) in (*names.SYSTEM_PROMPTS, *names.PICTURES):  # each has a rule of its own
         return "metadata"
-    if words[-1] in ("choices", "options"):
+    if words[-1] in names.ALWAYS_THE_QUESTION or words in (["reference", "text"], ["original", "text"]):
         return "question"
     if words[-1] in names.ABOUT_THE_ROW or names.ABOUT_THE_ANSWER.intersection(words):
         return "metadata"
     if words[-1] in ("equation", "equations", "formula"):
         return "working"
     return "question" if words[-1] in names.ABOUT_THE_QUESTION else None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _NAME_WORD.findall(name)] or [""]
 
 
 def _plain(value: Any) -> str:

@@ -57,6 +57,9 @@ def workbook(formats=None, **sheets):
         ("a.json", f'{{"version": 2, "data": {LIST}}}'),
         ("a.csv", TABLE),
         ("a.csv", "\ufeff" + TABLE.replace("\n", "\r\n") + ",\r\n\r\n"),
+        ("a.csv", f"```csv\n{TABLE}```\n"),
+        ("a.csv", 'id, question, answer, notes\n1, "Café, or tea?", 025,\n2, "Half?\nShow it.", 1/2, hard'),
+        ("a.csv", 'question,answer,notes\n"Café, or tea?",025,,\n"Half?\nShow it.",1/2,hard,'),
         ("a.csv", "Questions\n\n" + TABLE.replace("question,answer", " Problem , Final Answer")),
         ("a.csv", 'sep=;\nquestion;answer\nCafé, or tea?;025\n"Half?\nShow it.";1/2'),
         ("a.tsv", 'question\tanswer\nCafé, or tea?\t025\n"Half?\nShow it."\t1/2'.encode("utf-16")),
@@ -71,6 +74,18 @@ def test_files_as_people_save_them(name, content):
     [
         ("a.csv", TABLE.encode("cp1252"), "not UTF-8.*dataset.encoding=cp1252"),
         ("a.csv", "question,answer\nq,1\nSix, seven?,13", "line 3: more cells than the header"),
+        ("a.csv", "question,answer,notes\nq,1,\nHalf of,six,3,", "line 3: more cells than the header"),
+        ("a.csv", "question,answer,\nq,1,\nHow much?,1,200", "line 3: more cells than the header"),
+        ("a.csv", "question,answer,notes\nSix, seven?,13", "line 2: 'Six' and 'seven.' look like one cell"),
+        ("a.csv", "question,answer,notes\nIs 1,000 even?,yes", "line 2: .* look like one cell"),
+        ("a.csv", "question,answer,notes\nAdd up 4, 9,13", "line 2: .* look like one cell"),
+        ("a.csv", "question,answer,notes\nq,1\nHow much?,1,200", "line 3: '1' and '200' look like one cell"),
+        ("a.csv", "question;answer;notes\nSix; seven?;13", "look like one cell .* with ';' in it"),
+        ("a.csv", "question,answer\nq,1\nTotal,1", "line 3: 'Total' is a spreadsheet's row of totals"),
+        ("a.tsv", "One, two, three?\t6\nFour?\t4", r"among 'One, two, three.', '6'; .*dataset.header=\[question"),
+        ("a.tsv", "question\tanswer\nq\t3,5", "line 2: the answer 3,5 may be a decimal"),
+        ("a.csv", 'question,answer\nq,"0,125"', "line 2: the answer 0,125 may be a decimal"),
+        ("a.csv", "question;answer\nq;1.200", "line 2: the answer 1.200 may have dots between its thousands"),
         ("a.csv", 'question,answer\nq,1\n"Never closed,2\nr,3', "line 3: a quote is out of place"),
         ("a.csv", "question,answer\n,1", "line 2: the 'question' cell is empty"),
         ("a.csv", "text,answer\nq,1", "no 'question' column among 'text', 'answer'; name it with dataset.question"),
@@ -102,8 +117,19 @@ def test_options_settle_what_is_ambiguous():
     assert read("a.csv", "text,answer,gold\nq,1,2", question="text", answer="gold") == [("q", "2")]
     assert read("a.csv", "question;answer\nq;1.234,5", decimal_comma=True) == [("q", "1234.5")]
     assert read("a.csv", "question;answer\nq;1,234", decimal_comma=False) == [("q", "1,234")]
+    assert read("a.csv", "question;answer\nq;1.200", decimal_comma=True) == [("q", "1200")]
+    assert read("a.csv", 'question,answer\nq,"1,200"\nr,1.200') == [("q", "1,200"), ("r", "1.200")]
+    assert read("a.csv", "id,question\n7,q\n7,r", ignore="id") == [("q", None), ("r", None)]
     with pytest.raises(InputError, match="no 'glod' column"):
         read("a.csv", answer="glod")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.tsv", "One, two?\t3\nFour?\t4\n"), ("a.txt", '"One, two?",3\n\nFour?,4')]
+)
+def test_columns_named_by_position(name, content):
+    assert read(name, content, header=["question", "answer"]) == [("One, two?", "3"), ("Four?", "4")]
+    assert read("a.txt", "One, two?\nThree, four?", header="question") == [("One, two?", None), ("Three, four?", None)]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +148,17 @@ def test_options_settle_what_is_ambiguous():
         ('"answer": "9 + 9 = 18\\n#### 18"', "18"),
         ('"solution": "So it is $\\\\boxed{\\\\frac{1}{2}}$."', "\\frac{1}{2}"),
         ('"solution": "Long.", "answer": "4"', "4"),
+        ('"solution": "Adding 1 and 1 gives 2. The answer is 2."', "2"),
+        ('"ground_truth": "She makes 9 * 2 = 18.\\nA: 18"', "18"),
+        ('"answer": "So 3 + 4 = 7\\n#### 7", "final_answer": 7', "7"),
+        ('"answer": "9 (apples)"', "9"),
+        ('"answer": "3,5"', "3,5"),
+        ('"final_answer": ["2"]', "2"),
+        ('"answer": null, "answer_number": 18', "18"),
+        ('"answers": {"text": ["Oslo", "Oslo"], "answer_start": [3, 3]}', "Oslo"),
+        ('"label": "34", "responses": ["It is 34."]', "34"),
+        ('"steps": ["One.", "Two."], "label": 1', None),
+        ('"completion": "It is 3.", "label": false', None),
     ],
 )
 def test_a_gold_is_the_text_that_was_written(cells, gold):
@@ -146,6 +183,12 @@ def test_a_workbook_reads_as_it_looks():
     lines += [[None, "q", value] for value in (25, 0.1, 0.1 + 0.2, 7.0, None)]
     name = workbook({"C4": "000", "C5": "0%"}, Notes=[["Read me"]], Data=lines)
     assert [gold for _, gold in read(name)] == ["025", "10%", "0.3", "7", None]
+
+
+def test_a_computed_number_reads_as_its_cell_shows_it():
+    lines = [["question", "answer"], *(["q", value] for value in (1 / 3, 10 / 3, 2 / 7, 1 / 3, 0.125, 2**0.5))]
+    name = workbook({"B2": "# ?/?", "B3": "0.00", "B5": "0.0%", "B6": "0.00"}, Data=lines)
+    assert [gold for _, gold in read(name)] == ["1/3", "3.33", "2/7", "33.3%", "0.125", "1.41421356237309"]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +250,7 @@ def test_a_dataset_brings_its_grading_and_the_users_keys_win():
     assert kind(*minerva, "answer.tolerance=0.05") == MathAnswer(tolerance=0.05, exact_integers=False)
     assert kind("dataset.path=quiz.jsonl", "answer.instruction=Pick.") == ChoiceAnswer("ABC", "Pick.")
     assert isinstance(kind("dataset.path=quiz.jsonl", "answer=label", "answer.labels=[a,b]"), LabelAnswer)
-    with pytest.raises(InputError, match="problem demo-1: the gold answer '23' is not one of A, B"):
+    with pytest.raises(InputError, match="the gold answer '23' is not one of A, B"):
         kind("answer=choice", "answer.letters=AB")
 
 
@@ -230,6 +273,10 @@ def test_the_demo_set_is_embedded():
         ("amc23", "amc23.jsonl", 40, 0, "?", "27", "27.1"),
         ("minerva_math", "minerva_math.jsonl", 272, 1, "figures.", "4.51 \\times 10^{33}", "4.5e32"),
         ("olympiadbench", "olympiadbench.jsonl", 675, 1, "", "\\frac{1}{2(n+1)}", "\\frac{1}{2n}"),
+        ("file", "svamp.json", 1000, 1, "start. How much did the candy bar cost?", "1", "1.01"),
+        ("file", "olympiadbench.jsonl", 675, 0, "?", "2", "3"),
+        ("file", "../pools/math_qwen_100x8_rm.jsonl", 100, 0, "whole number?", "420", "42"),
+        ("file", "../pools/gsm8k_solutions_300x4.jsonl", 300, 0, "market?", "18", "9"),
         ("file", "aqua_test.jsonl", 254, 0, "E)None of these", "A", "B"),
     ],
 )
@@ -240,4 +287,5 @@ def test_presets_read_and_grade_the_public_copies(public_data, preset, file, cou
     assert len(dataset.examples) == count
     assert all(example.gold for example in dataset.examples)
     assert example.question.endswith(ending)
+    dataset.check_golds(dataset.kind)
     assert (dataset.kind.matches(example.gold, right), dataset.kind.matches(example.gold, wrong)) == (True, False)
