@@ -17,7 +17,7 @@ from .golds import is_verdict, why_unmatchable
 from .hub import hub_records
 from .layout import Layout
 from .record import Record, is_blank
-from .recorded import is_one_chain, recorded_example, recorded_kind
+from .recorded import is_exported, is_one_chain, recorded_example, recorded_kind
 from .unused import Twins, pictures, short_cells, unused_fault
 
 log = logging.getLogger("orchestrator")
@@ -79,14 +79,15 @@ class Dataset(Layout):
         twins, with_picture, is_empty = Twins(), list[InputError](), True
         try:
             for position, record in enumerate(self.rows(), 1):
-                id = self._id(record) or str(position)
-                example = recorded_example(record, id) if self._is_final else self.read(record, id)
-                if example and (shown := pictures(record)):
+                if not (example := self._example(record, position, twins)):
+                    continue
+                if shown := pictures(record):
                     with_picture.append(unused_fault(record, shown))
-                elif example:
-                    twins.check(record, example)
+                else:
                     is_empty = False
-                    yield record, replace(example, columns=short_cells(record), place=record.place)
+                    yield record, example
+        except RecursionError as error:
+            raise InputError(f"{self.path or self.hub} has a row that is nested too deeply") from error
         finally:
             if with_picture and not is_empty:
                 fix = "to ask them without it, name its column in dataset.ignore"
@@ -120,6 +121,17 @@ class Dataset(Layout):
     def _is_final(self) -> bool:
         """Whether its questions and golds are those of an earlier run, which must not be read anew."""
         return bool(self.recorded and self.recorded.is_final)
+
+    def _example(self, record: Record, position: int, twins: Twins) -> Example | None:
+        id = self._id(record) or str(position)
+        if is_exported(record):
+            return replace(recorded_example(record, id, gold="gold"), place=record.place)
+        example: Example | None
+        if self._is_final:
+            example = recorded_example(record, id, gold="answer")
+        elif example := self.read(record, id):
+            twins.check(record, example)
+        return example and replace(example, columns=short_cells(record), place=record.place)
 
     def _id(self, record: Record) -> str | None:
         if self.id:

@@ -35,8 +35,6 @@ def gold_cells(record: Record, column: str | None, has_options: bool) -> list[Ce
     if column:
         record.require_columns([column], "answer")
         return record.take([column], "answer")
-    if record.columns(["finish_reason"]) and record.columns(["gold"]):  # an export, whose `answer` is a chain's
-        return record.take(["gold"], "answer")
     possible = [name for name in names.POSSIBLE_GOLDS if not (name in ("label", "correct") and is_verdict(record))]
     if has_options:
         tiers = ((*names.GOLDS, *names.OPTION_KEYS), names.LIKELY_GOLDS, *([name] for name in possible))

@@ -7,10 +7,11 @@ from string import ascii_uppercase
 from ..backends import Name, options
 from ..backends.types import Strings
 from . import names
-from .choices import AnswerFormat, Choices, find_choices, narrow, with_distractors
+from .choices import AnswerFormat, Choices, narrow
 from .conversation import Conversation
 from .example import Example
 from .golds import final_answer, gold_cells, only_item, plain_number
+from .option_cells import find_choices, with_distractors
 from .question import fill_template, find_question, placeholders, with_context
 from .record import Cell, Record, column_key
 from .recorded import chain_columns

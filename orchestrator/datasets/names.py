@@ -47,23 +47,22 @@ CONTAINERS = ("question", "answers", "answers_spans", "reward_model", "extra_inf
 
 # The words of a column's name that say what it holds.
 ABOUT_THE_ANSWER = frozenset(
-    """answer answers ans solution solutions gold gt truth target targets reference rationale explanation exp reasoning
-    cot thinking thought thoughts steps proof decomposition response responses reply completion completions output
-    outputs generation generations candidates samples resps pred preds prediction predictions chosen rejected score
-    scores reward correct correctness feedback critique attempt trajectories original seed annotated annotator annotators
-    validator""".split()  # noqa: SIM905
+    """answer answers ans solution solutions gold gt truth target targets reference rationale explanation exp
+    reasoning cot thinking thought thoughts steps proof decomposition response responses reply completion
+    completions output outputs generation generations candidates samples resps pred preds prediction predictions
+    chosen rejected score scores reward correct correctness feedback critique attempt trajectories original seed
+    annotated annotator annotators validator""".split()  # noqa: SIM905
 )
 ABOUT_THE_ROW = frozenset(
     """id ids idx index uid uuid qid key no subject subjects topic topics category categories subcategory type
     types kind level difficulty grade field subfield discipline domain domains area skill skills concept theorem
     ability tag tags keywords label labels source sources src origin url link dataset subset split benchmark
-    contest competition exam course chapter section title name author authors license licence created
-    updated timestamp version language lang model generator style unit units error notes note comment comments
-    remark remarks status info meta metadata canary hash file filename reason reasons phrases""".split()  # noqa: SIM905
+    contest competition exam course chapter section title name author authors license licence created updated
+    timestamp version language lang model generator style unit units error notes note comment comments remark
+    remarks status info meta metadata canary hash file filename reason reasons phrases""".split()  # noqa: SIM905
 )
 ALWAYS_THE_QUESTION = ("choices", "options", "context", "passage", "paragraph", "document", "documents", "table")
 ABOUT_THE_QUESTION = frozenset(
-    """question problem prompt input instruction body text content sentence statement premise
-    premises hypothesis claim hint hints code expression choice option
-    history tools functions audio video""".split()  # noqa: SIM905
+    """question problem prompt input instruction body text content sentence statement premise premises
+    hypothesis claim hint hints code expression choice option history tools functions audio video""".split()  # noqa: SIM905
 )

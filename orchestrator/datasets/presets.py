@@ -5,10 +5,11 @@ from typing import ClassVar
 
 from ..answers import AnswerKind, MathAnswer
 from ..backends import options
-from .choices import Choices, with_distractors
+from .choices import Choices
 from .conversation import Conversation
 from .dataset import Dataset
 from .example import Example
+from .option_cells import with_distractors
 from .record import Cell, Record, as_text
 from .unused import pictures
 

@@ -22,6 +22,7 @@ class Number(str):
 
 
 JSON = json.JSONDecoder(parse_int=Number, parse_float=Number)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class Record:
             value = Unusable(f"holds the date or time {value}; format the column as text and type it again")
         if isinstance(value, Unusable):
             raise self.fault(f"the {name!r} cell {value.why}")
-        return as_text(value)
+        if _SURROGATE.search(text := as_text(value)):
+            raise self.fault(f"the {name!r} cell is not valid UTF-8 text")
+        return text
 
 
 def no_column(name: str, columns: Iterable[str], role: str) -> str:

@@ -15,9 +15,15 @@ _KINDS: dict[str, Any] = {k.__name__: k for k in (ChoiceAnswer, JsonAnswer, Labe
 
 
 def chain_columns(record: Record) -> list[str]:
-    """The columns that hold a list of chains, or the row's one chain."""
-    listed = [name for name, value in record.columns(CHAIN_COLUMNS) if isinstance(value, list)]
+    """The columns that hold a list of chains or a value for each, or else the row's one chain."""
+    counts = {len(value) for _, value in record.columns(CHAIN_COLUMNS) if isinstance(value, list)}
+    listed = [name for name, value in record.cells if isinstance(value, list) and len(value) in counts]
     return listed or [name for name, _ in record.columns(["text"]) if record.columns(["finish_reason"])]
+
+
+def is_exported(record: Record) -> bool:
+    """Whether `orchestrator export` wrote the row. Its `answer` is then its chain's, and no gold."""
+    return len(record.columns(("chain", "text", "finish_reason"))) == 3
 
 
 def is_one_chain(record: Record) -> bool:
@@ -26,12 +32,13 @@ def is_one_chain(record: Record) -> bool:
     return any(isinstance(value, str) for _, value in cells)
 
 
-def recorded_example(record: Record, id: str) -> Example:
+def recorded_example(record: Record, id: str, gold: str) -> Example:
+    """With its question to the letter, since replay and the store find chains by it."""
     conversation = first_conversation(record, ["messages"])
     record.required("question")
-    question, gold = record.value("question"), record.value("answer", role="answer")
     num_options = int(record.value("num_options", role="options") or 0)
-    return Example(id, str(question), gold and str(gold), num_options, conversation.turns if conversation else ())
+    turns = conversation.turns if conversation else ()
+    return Example(id, str(record.value("question")), record.text(gold, role="answer"), num_options, turns)
 
 
 def recorded_kind(node: Mapping[str, Any] | None) -> AnswerKind | None:

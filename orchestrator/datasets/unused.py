@@ -13,6 +13,7 @@ from .record import Cell, Record, Unusable, as_structure, as_text, column_key, i
 
 _LONGEST_SHORT_CELL = 80  # characters
 _MOST_WORDS = 4  # of a category's name
+_UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOKEN = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W_]+")
 _CONTENT = re.compile(r" \S+[.?!:]\Z|[。？]|\d, -?\d|\w ?[+*=^<>] ?[\w(]|\d [-/x×÷] \d|\$.+\$|\\[a-z]+\{|\n")
@@ -26,7 +27,7 @@ def short_cells(record: Record) -> dict[str, str]:
         for name, value in cells
         if not isinstance(value, list | dict | bytes | Unusable)
     )
-    return {name: text for name, text in texts if len(text) <= _LONGEST_SHORT_CELL and "\n" not in text}
+    return {name: text for name, text in texts if len(text) <= _LONGEST_SHORT_CELL and not _UNPRINTABLE.search(text)}
 
 
 def pictures(record: Record) -> list[str]:

@@ -298,6 +298,44 @@ def test_an_item_of_a_list_can_be_the_gold():
     assert pairs(*rows, answer="answer.0") == [("q", "Oslo"), ("r", "Rome")]
 
 
+KEYS = st.sampled_from(
+    [
+        "question",
+        "messages",
+        "prompt",
+        "context",
+        "choices",
+        "A",
+        "B",
+        "answer",
+        "label",
+        "role",
+        "content",
+        "text",
+        "distractors",
+        "x",
+    ]
+)
+VALUES = st.recursive(
+    st.sampled_from([None, True, 0, 1, "", "B", "user", "assistant", "[", "['a', {1}]", "{'a': 1, 2: 0}", "\ud800", Q]),
+    lambda values: st.lists(values, max_size=3) | st.dictionaries(KEYS, values, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(suppress_health_check=list(HealthCheck), max_examples=150, deadline=None, derandomize=True)
+@given(cells=st.dictionaries(KEYS, VALUES, max_size=3))
+def test_any_row_is_read_or_refused_in_one_line(cells):
+    try:
+        [example] = Dataset(save({"question": Q} | cells)).examples
+        text = f"{example.id} {example.question} {example.gold} {list(example.columns.values())}"
+    except InputError as error:
+        text = str(error)
+        assert text.startswith("rows.jsonl, line 1: ")
+        assert "\n" not in text
+    assert text.encode()
+
+
 def test_a_runs_folder_gives_its_problems_and_its_grading():
     row = {"question": Q, "choices": ANIMALS, "answer": "B", "level": 2, "completions": ["Answer: B"]}
     run(
@@ -312,6 +350,9 @@ def test_other_tools_chains_give_each_problem_once():
     sample = {"doc_id": 7, "doc": {"question": Q, "choices": ANIMALS}, "target": "(B)", "resps": [["B"]]}
     assert pairs(sample | {"filter": "strict"}, sample | {"filter": "loose"}) == [(LETTERED, "B")]
     assert pairs(*({"prompt": Q, "completion": text, "answer": "2"} for text in "ab")) == [(Q, "2")]
+    assert pairs({"prompt": Q, "outputs": ["a", "b"], "lengths": [4, 9], "answer": "2"}) == [(Q, "2")]
+    exported = {"id": "a", "question": Q, "gold": "2", "text": PASSAGE, "finish_reason": "stop", "token_texts": ANIMALS}
+    assert pairs(*(exported | {"chain": chain, "answer": str(chain)} for chain in (0, 1))) == [(Q, "2")]
     save(*({"custom_id": id, "body": {"messages": [USER]}} for id in "ab"), name="requests.jsonl")
     assert pairs(*({"custom_id": id, "response": {"body": {}}} for id in "ab")) == [(Q, None)]
 

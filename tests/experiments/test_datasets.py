@@ -96,6 +96,8 @@ def test_files_as_people_save_them(name, content):
         ("a.csv", "question;answer\nq;1,234", "line 2: the answer 1,234 may be a decimal"),
         ("a.csv", "question,answer\n", "holds no problems"),
         ("a.jsonl", LINES + "{oops", "line 3"),
+        ("a.jsonl", '{"question": "q", "answer": "\\ud800"}', "line 1: the 'answer' cell is not valid UTF-8"),
+        pytest.param("a.jsonl", '{"question": ' + "[" * 9999, "nested too deeply", id="deep"),
         ("a.jsonl", '"just text"', "line 1: expected an object"),
         ("a.jsonl", '{"prompt": [{"role": "user"}]}', "line 1: the question is empty"),
         ("a.jsonl", '{"question": "q", "choices": ["1", "2"], "answer": 3}', "give its letter, A to B"),
