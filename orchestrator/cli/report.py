@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 
 from rich import box
@@ -17,22 +18,25 @@ _NARROWEST_NAME = 10
 
 def main(args: Namespace) -> int:
     with Console(stderr=True).status("Reading the runs"):
-        report = Report(args.folders)
+        report = Report(args.folders, args.by)
         page = report.write(args.output or Path(args.folders[0]) / "report")
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _UNWRAPPED)
     for section in report.sections:
-        if section.title != "Overview":  # it repeats the others' figures
-            _show(console, section)
+        if section.title != "Overview":  # its tables repeat the others' figures
+            _show(console, section, {"breakdown"} if args.by else set())
+    for verdict in (block for block in report.sections[0].blocks if isinstance(block, document.Verdict)):
+        heading = plain(f"{verdict.title}: {verdict.headline}", "bold")
+        console.print(heading, *map(plain, verdict.details), "", sep="\n", soft_wrap=True)
     console.print(plain(f"Wrote {page}, with Markdown, LaTeX and CSV files beside it."), soft_wrap=True)
     return 0
 
 
-def _show(console: Console, section: document.Section) -> None:
-    """Its main table, its findings and its notes; the rest is in the files."""
+def _show(console: Console, section: document.Section, wanted: Collection[str]) -> None:
+    """Its first table and those `wanted`, its findings and its notes; the rest is in the files."""
     console.print(plain(section.title, "bold"), plain(section.summary), sep="\n", soft_wrap=True)
     tables = [table for _, table in document.tables([section]) if table.name != "runs"]
     for table in tables:
-        if table is tables[0]:
+        if table is tables[0] or table.name in wanted:
             _print_table(console, table)
         if table.finding:
             console.print(plain(f"{table.title}: {table.finding}"), soft_wrap=True)

@@ -4,13 +4,37 @@ import json
 import random
 import re
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
 
 from orchestrator.backends import Replay, options
+from orchestrator.config import describe, load
 from orchestrator.experiments import run
-from orchestrator.experiments.report import Report
-from orchestrator.experiments.report.document import Note, tables
+from orchestrator.experiments.report import Report, charts, resampling
+from orchestrator.experiments.report.document import Note, Verdict, tables
+from orchestrator.training import TrainSettings
+from orchestrator.training.folder import FORMAT
 
 WORDS = re.compile(r"\s*\S+")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_orders():
+    """Subsampling deals each problem only once, in the modules that import this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resampling, "CHAINS_DEALT", 1)
+        yield
+
+
+@pytest.fixture(scope="module")
+def no_drawing():
+    """Drawing takes most of a report's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("points", "intervals", "histograms"):
+            patch.setattr(charts, name, lambda *_, **__: "")
+        yield
 
 
 @options
@@ -62,10 +86,39 @@ def sweep(output, pool, *overrides, **values):
     return run([*sources, *overrides], sweep=True, **values)
 
 
+def rewrite(summary, change):
+    """As if the run had been stopped, or had gone otherwise."""
+    path = Path(summary["folder"]) / "results.jsonl"
+    record(path, change(list(map(json.loads, path.read_text().splitlines()))))
+
+
+def failed(row):
+    usage = row["usage"] | {"generated_tokens": 0}
+    return row | {"error": "429", "correct": False, "answer": None, "selected": None, "candidates": [], "usage": usage}
+
+
+def trained(folder, log, finished=True, kind="progrs", **settings):
+    record(folder / "training.jsonl", log)
+    config = training_config() | {"output": str(folder)} | settings
+    about = {"format": FORMAT, "task": kind, "config": config, "finished": finished}
+    (folder / "training.json").write_text(json.dumps(about))
+
+
+@cache
+def training_config():
+    return describe(load(["generator=hf:org/policy", "k=4"], schema=TrainSettings))
+
+
+def verdicts(report):
+    return [block for block in report.sections[0].blocks if isinstance(block, Verdict)]
+
+
 def rows(report, name):
     """Of that table in every section, by column name."""
     found = [table for _, table in tables(report.sections) if table.name == name]
-    return [{column.name: cell for column, cell in row.items()} for table in found for row in table.rows]
+    return [
+        {column.name: cell for column, cell in row.items()} for table in found for row in table.records or table.rows
+    ]
 
 
 def notes(report):

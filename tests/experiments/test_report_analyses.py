@@ -5,7 +5,17 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from experiments.report_runs import chain, notes, random_problems, record, report_of, rows, sweep
+from experiments.report_runs import (  # noqa: F401
+    chain,
+    few_orders,
+    no_drawing,
+    notes,
+    random_problems,
+    record,
+    report_of,
+    rows,
+    sweep,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -15,6 +25,7 @@ from orchestrator.experiments.folder import RunFolder, Tokens
 from orchestrator.experiments.report import Report
 from orchestrator.experiments.report.density import count_peaks
 
+pytestmark = pytest.mark.usefixtures("no_drawing")
 PROBLEMS = random_problems(40)
 
 

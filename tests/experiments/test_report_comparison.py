@@ -1,28 +1,36 @@
 """Which runs are compared with which, and under what names."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-from experiments.report_runs import chain, notes, random_problems, record, report_of, rows, sweep
+from experiments.kit import dice, problems
+from experiments.report_runs import (  # noqa: F401
+    chain,
+    failed,
+    few_orders,
+    no_drawing,
+    notes,
+    random_problems,
+    record,
+    report_of,
+    rewrite,
+    rows,
+    sweep,
+    verdicts,
+)
 
 from orchestrator.backends import InputError, Replay, options
 from orchestrator.config import describe, load
 from orchestrator.config.identity import run_identity
-from orchestrator.experiments.report import Report, charts
+from orchestrator.experiments import run
+from orchestrator.experiments.report import Report
 from orchestrator.experiments.report.arm import label_methods
 from orchestrator.experiments.report.statistics import bootstrap
 from orchestrator.strategies import Needs, pick_best
 
+pytestmark = pytest.mark.usefixtures("no_drawing")
 PROBLEMS = random_problems(12)
-
-
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    """Nothing here looks at a figure, and drawing them would take most of the time."""
-    for name in ("lines", "intervals", "histograms"):
-        monkeypatch.setattr(charts, name, lambda *_: "")
 
 
 @pytest.fixture
@@ -30,27 +38,16 @@ def pool(tmp_path):
     return record(tmp_path / "pool.jsonl", PROBLEMS)
 
 
-def rewrite(summary, change):
-    """As if the run had been stopped, or had gone otherwise."""
-    path = Path(summary["folder"]) / "results.jsonl"
-    record(path, change(sorted(map(json.loads, path.read_text().splitlines()), key=lambda row: int(row["id"]))))
-
-
-def failed(row):
-    usage = row["usage"] | {"generated_tokens": 0}
-    return row | {"error": "429", "correct": False, "answer": None, "selected": None, "candidates": [], "usage": usage}
-
-
 def strategies(report):
     return [(row["Strategy"], row["k"]) for row in rows(report, "accuracy")]
 
 
 def test_runs_that_differ_in_a_setting_they_do_not_use_count_once(tmp_path, pool):
-    sweep(tmp_path, pool, "strategy=greedy", "k=2,4", "seed=0,1", "sampling.temperature=0.5,1")
+    sweep(tmp_path, pool, "strategy=greedy", "k=2,4", "sampling.temperature=0.5,1")
     sweep(tmp_path, pool, "strategy=sc", "prm=judge,replay", "escalate_below=0.5,0.9")
     report = Report([tmp_path, tmp_path])
     assert strategies(report) == [("greedy", None), ("sc", 6)]
-    assert [row["Status"] for row in rows(report, "runs")].count("compared") == 2 < len(report.runs) == 12
+    assert [row["Status"] for row in rows(report, "runs")].count("compared") == 2 < len(report.runs) == 8
     assert len(rows(report, "paired")) == 1
 
 
@@ -60,16 +57,78 @@ def test_seeds_are_averaged_within_each_problem(tmp_path, pool):
     rewrite(second, lambda found: [row | {"correct": at < 4} for at, row in reversed(list(enumerate(found)))])
     report = Report([tmp_path])
     row = rows(report, "accuracy")[1]
-    assert (row["Strategy"], row["Seeds"], row["Accuracy %"]) == ("sc", 2, bootstrap([1, 0.5, 0] * 4))
+    assert (row["Strategy"], row["Shuffles"], row["Accuracy %"]) == ("sc", 2, bootstrap([1, 0.5, 0] * 4))
     (paired,) = rows(report, "paired")
     assert paired["Difference"].value == pytest.approx(0.5 - rows(report, "accuracy")[0]["Accuracy %"].value)
 
 
-def test_repeating_a_result_under_more_seeds_adds_no_certainty(tmp_path):
-    once = report_of(tmp_path / "once", PROBLEMS, "strategy=sc,picsar")
-    thrice = report_of(tmp_path / "thrice", PROBLEMS, "strategy=sc,picsar", "seed=0,1,2")
-    assert rows(thrice, "paired") == rows(once, "paired")
-    assert rows(thrice, "accuracy")[0]["Accuracy %"] == rows(once, "accuracy")[0]["Accuracy %"]
+def test_runs_with_the_same_chains_are_never_called_seeds(tmp_path):
+    alike = [problem | {"candidates": problem["candidates"][:1] * 6} for problem in PROBLEMS]
+    report = report_of(tmp_path, alike, "strategy=sc", "seed=0,1,2")
+    assert rows(report, "accuracy")[0]["Shuffles"] is None
+    assert sum("its chains are copies" in row["Status"] for row in rows(report, "runs")) == 2
+    assert "seed" not in report.write(tmp_path / "report").with_suffix(".md").read_text().lower()
+
+
+def test_a_replays_runs_are_shuffles_and_a_models_are_seeds(tmp_path, monkeypatch):
+    replayed = report_of(tmp_path, PROBLEMS, "strategy=sc,greedy", "k=3", "seed=0,1")
+    assert [row["Shuffles"] for row in rows(replayed, "accuracy")] == [2, 2]
+    assert "shuffles of one recorded pool, not independent samples" in notes(replayed)
+    assert "seed" not in replayed.write(tmp_path / "report").with_suffix(".md").read_text().lower()
+    monkeypatch.chdir(tmp_path)
+    run([*problems(3), "strategy=sc,greedy", "seed=0,1", "store=null", "output=live"], sweep=True, generator=dice())
+    live = Report(["live"])
+    assert [row["Seeds"] for row in rows(live, "accuracy")] == [1, 2]
+    assert "shuffle" not in notes(live)
+
+
+def test_the_verdict_names_the_best_its_cost_and_its_significance(tmp_path):
+    """The first chain is wrong but on two problems, and the other two outvote it."""
+    pools = [[chain(1 if at < 2 else 2, words="Guess."), chain(1), chain(1), chain(1), chain(1)] for at in range(12)]
+    cases = [{"question": f"Q{at}", "answer": "1", "candidates": pool} for at, pool in enumerate(pools)]
+    pool = record(tmp_path / "pool.jsonl", cases)
+    _, summary = sweep(tmp_path, pool, "strategy=greedy,sc", "k=5")
+    (verdict,) = verdicts(Report([tmp_path]))
+    assert [verdict.headline, *verdict.details] == [
+        "sc, k=5 is best: 100.0% right.",
+        f"Cost per problem: 37 generated tokens ({summary['pruned_usage']['generated_tokens'] / 12:.0f} with pruning).",
+        "Significant: 83.3 points ahead of greedy on 12 problems (Holm p 0.0020).",
+        "sc = Self-consistency: the most common answer wins.",
+    ]
+    sweep(tmp_path, pool, "strategy=sc", "k=3")
+    report = Report([tmp_path])
+    (verdict,) = verdicts(report)
+    assert verdict.headline == "sc, k=3 ties for best: 100.0% right."
+    assert verdict.details[1:3] == [
+        "Not significant: level with sc, k=5 on 12 problems (Holm p 1.0000).",
+        "It significantly beats 1 of the 2 others: greedy.",
+    ]
+    assert rows(report, "best")[0]["Lead is significant"] == "no"
+    assert rows(report, "strategies")[1]["What it does"] == "Self-consistency: the most common answer wins."
+
+
+def test_accuracy_by_a_column_that_only_some_runs_kept(tmp_path, pool):
+    def with_columns(row):
+        at = int(row["id"])
+        return row | {"columns": {"name": f"n{at}", **({"level": "10" if at < 5 else "9"} if at < 12 else {})}}
+
+    old, new = sweep(tmp_path, pool, "strategy=greedy,sc")
+    rewrite(
+        old,
+        lambda found: [
+            {k: v for k, v in row.items() if k != "columns"} | {"correct": at < 3} for at, row in enumerate(found)
+        ],
+    )
+    rewrite(new, lambda found: list(map(with_columns, found)))
+    shown = [row for row in rows(Report([tmp_path]), "breakdown") if row["Strategy"] == "greedy"]
+    assert [(row["Column"], row["Value"], row["Problems"], row["Accuracy %"].value) for row in shown] == [
+        ("level", "(blank)", 1, 0),
+        ("level", "9", 7, 0),
+        ("level", "10", 4, 0.75),
+    ]
+    assert {row["Column"] for row in rows(Report([tmp_path], by="name"), "breakdown")} == {"name"}
+    with pytest.raises(InputError, match="no run has a column 'topic'; they have name, level"):
+        Report([tmp_path], by=["topic"])
 
 
 def test_other_problems_and_other_generators_are_never_paired(tmp_path, pool):
@@ -83,7 +142,8 @@ def test_other_problems_and_other_generators_are_never_paired(tmp_path, pool):
         "pool.jsonl on pool (5 problems)",
     ]
     assert not rows(report, "paired")
-    assert [list(row)[3:] for row in rows(report, "overview")] == [[f"pool ({n} problems) %"] for n in (12, 12, 5)]
+    assert [row["Strategy"] for row in rows(report, "best")] == ["prm (ReplayedSteps)", "sc", "picsar"]
+    assert not rows(report, "overview")
 
 
 def test_a_generator_that_changed_under_its_name_is_another(tmp_path, pool):
@@ -99,6 +159,13 @@ def test_friedman_over_datasets(tmp_path):
         sweep(tmp_path, record(tmp_path / f"set{size}.jsonl", random_problems(size, size)), "strategy=sc,picsar,prm")
     row = rows(Report([tmp_path]), "friedman")[0]
     assert (row["k"], row["Settings"], row["Strategies"]) == (6, 3, 3)
+
+
+def test_the_overview_has_a_generators_strategies_across_its_datasets(tmp_path, pool):
+    sweep(tmp_path, pool, "strategy=sc", "dataset.limit=5,6")
+    sweep(tmp_path, pool, "strategy=greedy", "dataset.limit=5")
+    (row,) = rows(Report([tmp_path]), "overview")
+    assert list(row) == ["Generator", "Strategy", "k", "pool (5 problems) %", "pool (6 problems) %"]
 
 
 def test_a_pruned_twin_shows_its_cost_but_is_not_tested_again(tmp_path):
@@ -202,7 +269,9 @@ def test_a_users_own_strategy_goes_by_its_class(tmp_path, pool):
     ],
 )
 def test_labels_show_what_sets_a_method_apart(runs, labels):
-    configs = [run_identity(describe(load([*overrides.split(), "prune=false"]))) for overrides in runs]
+    configs = [
+        run_identity(describe(load(["strategy=picsar", *overrides.split(), "prune=false"]))) for overrides in runs
+    ]
     methods = [{key: value for key, value in c.items() if key != "prm" and value is not None} for c in configs]
     assert label_methods(methods, configs[0]["generator"]) == labels
 

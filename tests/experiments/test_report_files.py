@@ -1,21 +1,28 @@
 """The command, and the files it writes. Text that models and users wrote must stay text in each."""
 
 import csv
+import errno
 import io
 import re
 from contextlib import redirect_stdout
 from xml.etree import ElementTree
 
 import pytest
-from experiments.report_runs import chain, record, sweep
+from experiments.report_runs import (
+    chain,
+    few_orders,  # noqa: F401
+    record,
+    sweep,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from orchestrator.backends import InputError
 from orchestrator.cli import main
 from orchestrator.cli.report import _print_table
-from orchestrator.experiments.report import charts, formats
+from orchestrator.experiments.report import Report, charts, formats
 from orchestrator.experiments.report.document import Column, Section, Table
 from orchestrator.experiments.report.statistics import Estimate
 
@@ -75,6 +82,22 @@ def test_an_earlier_reports_tables_go_and_other_files_stay(reported):
     assert (reported[0] / "report-2026.csv").read_text() == "earlier"
 
 
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_rewrite_leaves_the_earlier_report(reported, monkeypatch, fault):
+    def fill_the_disk(*_):
+        raise fault
+
+    def contents():
+        return {file.name: file.read_bytes() for file in reported[0].iterdir()}
+
+    before = contents()
+    monkeypatch.setattr(formats, "markdown", lambda _: "new")
+    monkeypatch.setattr(formats, "write_csv", fill_the_disk)
+    with pytest.raises((InputError, KeyboardInterrupt)):
+        Report([reported[0].parent]).write(reported[0])
+    assert contents() == before
+
+
 def test_no_file_shows_where_the_runs_lie(reported):
     assert not [file for file in reported[0].iterdir() if str(reported[0].parent) in file.read_text()]
 
@@ -96,7 +119,7 @@ def test_markdown_renders_any_cell_as_its_text(text):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["_$x^$ <b> & \u6570", "a\x1b[2J\ud800"])
 def test_a_figures_labels_are_text(name):
-    svg = ElementTree.fromstring(charts.lines([charts.Series(name, [1], [1])], "x", "y"))
+    svg = ElementTree.fromstring(charts.points([charts.Series(name, [1], [1], [0], [2])], "x", "y"))
     assert name.replace("\x1b", " ").replace("\ud800", " ") in svg.itertext()
 
 

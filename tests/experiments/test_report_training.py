@@ -1,23 +1,11 @@
-import json
-
 import pytest
-from experiments.report_runs import notes, record, rows
+from experiments.report_runs import notes, rows, trained, training_config
 from scipy import stats
 
 from orchestrator.backends import InputError
-from orchestrator.config import describe, load
 from orchestrator.experiments.report import Report, charts
-from orchestrator.training import TrainSettings
-from orchestrator.training.folder import FORMAT
 
-CONFIG = describe(load(["generator=hf:org/policy", "k=4"], schema=TrainSettings))
-
-
-def trained(folder, log, finished=True, kind="progrs", **settings):
-    record(folder / "training.jsonl", log)
-    config = CONFIG | {"output": str(folder)} | settings
-    about = {"format": FORMAT, "task": kind, "config": config, "finished": finished}
-    (folder / "training.json").write_text(json.dumps(about))
+CONFIG = training_config()
 
 
 def log(after, k=4):
@@ -32,7 +20,7 @@ def log(after, k=4):
 def drawn(monkeypatch):
     """What each figure is drawn from, by its axes."""
     series = {}
-    monkeypatch.setattr(charts, "lines", lambda lines, x, y, dense: series.setdefault((x, y), lines) and "")
+    monkeypatch.setattr(charts, "lines", lambda lines, x, y: series.setdefault((x, y), lines) and "")
     return series
 
 
@@ -80,7 +68,7 @@ def test_training_runs_alone_make_a_page_with_curves(tmp_path):
     with (tmp_path / "run" / "training.jsonl").open("a") as file:
         file.write('{"step": 3, "accur')
     page = Report([tmp_path]).write(tmp_path / "report").read_text()
-    assert page.count("<figure>") == 5
+    assert page.count("<figure ") == 5
     assert 'alt="Accuracy of rollouts %, by step"' in page
 
 

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,10 +7,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.experiments.report.statistics import (
+    beta_interval,
     bootstrap,
     friedman_nemenyi,
     holm,
     paired_t_test,
+    pass_at_k,
     sign_flip_test,
     t_interval,
     welch_test,
@@ -103,3 +107,16 @@ def test_t_tests_decline_data_without_spread():
     assert welch_test(np.ones(3), np.zeros(3)) is None
     assert welch_test(np.ones(1), np.arange(3.0)) is None
     assert paired_t_test(np.array([0.3, 0.1 + 0.2])) is None
+
+
+@pytest.mark.parametrize("right", range(7))
+def test_pass_at_k_is_the_share_of_all_subsets_with_a_right_chain(right):
+    pool = [True] * right + [False] * (6 - right)
+    assert pass_at_k(right, 6) == pytest.approx([np.mean(list(map(any, combinations(pool, k)))) for k in range(1, 7)])
+
+
+def test_the_beta_interval_is_jeffreys_and_near_the_bootstrap():
+    interval = beta_interval([1] * 3 + [0] * 17)
+    assert (interval.low, interval.high) == pytest.approx(stats.beta.interval(0.95, 3.5, 17.5))
+    shares = np.random.default_rng(0).beta(0.5, 0.8, 50)
+    assert vars(beta_interval(shares)) == pytest.approx(vars(bootstrap(shares)), abs=0.005)

@@ -2,7 +2,7 @@
 
 from ...backends import require_extra
 
-require_extra("experiments", "scipy", "matplotlib", "jinja2")
+require_extra("experiments", "scipy", "matplotlib", "jinja2", "math_core")
 
 from .report import Report  # noqa: E402
 

@@ -13,6 +13,8 @@ from .results import Results
 from .runs import Run
 from .statistics import Array, Estimate, bootstrap
 
+STOPS_EARLY = "the strategy stops before all k chains are written"
+
 
 @dataclass(eq=False)
 class Arm:
@@ -30,6 +32,11 @@ class Arm:
     @property
     def title(self) -> str:
         return f"{self.label}, k={self.k}" if self.k else self.label
+
+    @property
+    def repeat(self) -> str:
+        """What each of its runs is. A replay draws no new chains, so its runs are not independent samples."""
+        return "shuffle" if self.runs[0].is_replay else "seed"
 
     @property
     def results(self) -> list[Results]:
@@ -84,16 +91,18 @@ class Arm:
             return "a deadline or budget ended some problems early"
         if answered["escalated"].any():
             return "escalated problems have another generator's chains"
+        if answered["forked"].any():
+            return "its chains branch from one another"
         if not len(answered) or answered["stopped_chains"].any() or (answered["chains"] != self.k).any():
-            return "the strategy stops before all k chains are written"
+            return STOPS_EARLY
         if any(results.chains.shape[1] != self.k for results in self.results):
-            return "every problem failed under one of the seeds"
+            return "every problem failed in one of its runs"
         return None
 
     @property
     def pool_key(self) -> str:
         """Equal for arms of one comparison whose chains are drawn and scored alike."""
-        is_proxy = self.runs[0].folder.manifest["needs"]["proxy"]
+        is_proxy = self.runs[0].needs["proxy"]
         return digest([_drawing(self.method), self.method["evaluator"] if is_proxy else None])
 
 
@@ -108,7 +117,7 @@ def label_methods(methods: Sequence[Config], generator: Config) -> list[str]:
 
 
 def _drawing(method: Config) -> Config:
-    return {key: method.get(key) for key in ("sampling", "answer")}
+    return {key: method.get(key) for key in ("sampling", "answer", "system", "examples")}
 
 
 def _name(method: Config, generator: Config) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ from .arm import Arm
 from .comparison import Comparison, grouped
 from .document import Note, counted
 
-_OFTEN_TRUNCATED = 0.1
+_OFTEN = 0.1
 
 
 def summary(comparison: Comparison) -> str:
@@ -18,7 +18,7 @@ def summary(comparison: Comparison) -> str:
         if all(item == same[0] for item in same) and isinstance(same[0][1], int | float)
     ]
     sampling = f" Sampling: {', '.join(shared)}." if shared else ""
-    if "path" in comparison.runs[0].generator:
+    if comparison.runs[0].is_replay:
         sampling = " The chains are replayed from a file, so a greedy run takes the first."
     return f"{counted(len(comparison.ids), 'problem')}, {counted(len(comparison.runs), 'run')}.{sampling}"
 
@@ -51,6 +51,11 @@ def _about_arms(comparison: Comparison) -> Iterator[str]:
     def named(applies: Callable[[Arm], object]) -> str:
         return "; ".join(arm.title for arm in comparison.arms if applies(arm))
 
+    if arms := named(lambda arm: arm.repeat == "shuffle" and len(arm.runs) > 1):
+        yield (
+            "A replay's runs are shuffles of one recorded pool, not independent samples. Their mean evens out which "
+            f"chains come first, and says nothing of how another pool would do: {arms}."
+        )
     failures = [
         f"{failed:,} of {arm.problems.size:,} in {arm.title}"
         for arm in comparison.arms
@@ -58,13 +63,13 @@ def _about_arms(comparison: Comparison) -> Iterator[str]:
     ]
     if failures:
         yield f"Failed problems count as wrong; running the same command again retries them: {'; '.join(failures)}."
-    if arms := named(
-        lambda arm: arm.problems["truncated_chains"].sum() > _OFTEN_TRUNCATED * arm.problems["chains"].sum()
-    ):
-        yield f"Over {_OFTEN_TRUNCATED:.0%} of the chains hit sampling.max_tokens and could not be picked: {arms}."
+    if arms := named(lambda arm: arm.problems["truncated_chains"].sum() > _OFTEN * arm.problems["chains"].sum()):
+        yield f"Over {_OFTEN:.0%} of the chains hit sampling.max_tokens and could not be picked: {arms}."
+    if arms := named(lambda arm: arm.problems["forced_chains"].sum() > _OFTEN * arm.problems["chains"].sum()):
+        yield f"Over {_OFTEN:.0%} of the chains ran out of tokens while thinking, and had their answer forced: {arms}."
     if arms := named(lambda arm: arm.problems["failed_chains"][~arm.problems["failed"]].any()):
         yield f"Some chains failed, which left fewer than k to pick from: {arms}."
-    if arms := named(lambda arm: arm.runs[0].folder.manifest["needs"]["proxy"]):
+    if arms := named(lambda arm: arm.runs[0].needs["proxy"]):
         yield f"Reasoning confidence is a proxy, the evaluator's log-probs and not the generator's: {arms}."
     if arms := named(lambda arm: arm.problems["censored"].any()):
         yield f"The provider withheld some log-probs, and a bound stands in for each: {arms}."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from ...config.identity import digest
@@ -41,7 +42,7 @@ class Comparison:
     def num_graded(self) -> int:
         return int(self.arms[0].graded.sum())
 
-    @property
+    @cached_property
     def contenders(self) -> list[Arm]:
         """The arms to test. Pruning changes no answer, so a pruned arm would only repeat its unpruned twin."""
         twins = grouped(self.arms, lambda arm: (digest({**arm.method, "prune": None}), arm.k))
@@ -52,6 +53,11 @@ class Comparison:
     def whole(self) -> list[Arm]:
         """The graded arms whose chains can be analysed."""
         return [arm for arm in self.arms if not arm.why_no_pools] if self.num_graded else []
+
+    @property
+    def labels(self) -> list[str]:
+        """Of the methods. A label's place here gives it its colour in every figure."""
+        return list(dict.fromkeys(arm.label for arm in (*self.contenders, *self.arms)))
 
     @property
     def by_k(self) -> dict[int | None, list[Arm]]:
@@ -130,7 +136,16 @@ def _on_the_same_problems(runs: Sequence[Run]) -> list[Run]:
 def _arms(runs: Sequence[Run]) -> list[Arm]:
     groups = grouped(runs, lambda run: (digest(run.method), run.k))
     labels = label_methods([group[0].method for group in groups], runs[0].generator)
-    arms = [
-        Arm(label, sorted(group, key=lambda run: run.seed or 0)) for label, group in zip(labels, groups, strict=True)
-    ]
+    arms = [Arm(label, _without_copies(group)) for label, group in zip(labels, groups, strict=True)]
     return sorted(arms, key=lambda arm: (arm.k or 0, arm.label))
+
+
+def _without_copies(seeds: Sequence[Run]) -> list[Run]:
+    """A seed that changed no chain, as at temperature 0 or on a server that ignores it, is no second sample."""
+    kept: list[Run] = []
+    for run in sorted(seeds, key=lambda run: (run.num_failed, run.seed or 0)):
+        if original := next((other for other in kept if run.results.has_chains_of(other.results)), None):
+            run.status = f"counted once: its chains are copies of those of {original.name}"
+        else:
+            kept.append(run)
+    return sorted(kept, key=lambda run: run.seed or 0)

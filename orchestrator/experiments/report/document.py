@@ -11,8 +11,12 @@ from .statistics import Estimate
 
 Cell: TypeAlias = str | float | Estimate | None
 TableName = Literal[
+    "best",
+    "strategies",
     "overview",
     "accuracy",
+    "by-k",
+    "breakdown",
     "cost",
     "paired",
     "paired-across-k",
@@ -70,6 +74,7 @@ class Table:
     rows: Sequence[Row]
     caption: str = ""
     finding: str = ""  # what it shows, in a sentence
+    records: Sequence[Row] = ()  # for the CSV file, one figure to a row, where `rows` have a column for each method
 
     @property
     def columns(self) -> list[Column]:
@@ -97,7 +102,18 @@ class Note:
     text: str
 
 
-Block: TypeAlias = Table | Figure | Note
+@dataclass(frozen=True)
+class Verdict:
+    """Which strategy did best in one section, at what cost, and whether that is more than chance."""
+
+    title: str  # of that section
+    headline: str
+    details: Sequence[str]
+    figure: Figure
+    num_caveats: int
+
+
+Block: TypeAlias = Table | Figure | Note | Verdict
 
 
 @dataclass(frozen=True)
@@ -120,6 +136,15 @@ class Section:
 
 def tables(sections: Iterable[Section]) -> Iterator[tuple[Section, Table]]:
     return ((section, block) for section in sections for block in section.blocks if isinstance(block, Table))
+
+
+def pivoted(records: Iterable[Row], down: Sequence[Column], across: Column, value: Column) -> list[Row]:
+    """A row for each distinct `down`, with a column of `value` for each distinct `across`."""
+    rows: dict[tuple[Cell, ...], dict[Column, Cell]] = {}
+    for record in records:
+        heads = {column: record[column] for column in down}
+        rows.setdefault(tuple(heads.values()), heads)[Column(str(record[across]), value.style)] = record[value]
+    return list(rows.values())
 
 
 def printable(text: str) -> str:

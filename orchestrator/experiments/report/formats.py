@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from .document import Note, Row, Section, Table, TableName, printable, tables
+from .document import Note, Row, Section, Table, TableName, Verdict, printable, tables
 from .statistics import Estimate
 
+CSV_FILES = {name: f"report-{name}.csv" for name in get_args(TableName)}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,6 +31,8 @@ def markdown(sections: Sequence[Section]) -> str:
         for block in section.blocks:
             if isinstance(block, Note):
                 parts.append(f"> {_markdown(block.text)}")
+            elif isinstance(block, Verdict):
+                parts += [f"### {_markdown(block.title)}", _markdown(" ".join([block.headline, *block.details]))]
             elif isinstance(block, Table):
                 parts += [f"### {_markdown(block.title)}", _markdown(block.finding)]
                 parts += [_markdown_table(block), _markdown(block.caption)]
@@ -49,12 +52,9 @@ def latex(sections: Sequence[Section]) -> str:
 
 
 def write_csvs(sections: Sequence[Section], folder: Path) -> None:
-    """An earlier report's files go first, or a table that this one lacks would pass for part of it."""
-    for name in get_args(TableName):
-        _csv_path(folder, name).unlink(missing_ok=True)
     rows: dict[TableName, list[dict[str, object]]] = defaultdict(list)
     for section, table in tables(sections):
-        rows[table.name] += [dict(_flatten({**section.context, **row})) for row in table.rows]
+        rows[table.name] += [dict(_flatten({**section.context, **row})) for row in table.records or table.rows]
     for name, records in rows.items():
         header = list(dict.fromkeys(key for record in records for key in record))
         write_csv(folder, name, header, ([record.get(key) for key in header] for record in records))
@@ -62,14 +62,10 @@ def write_csvs(sections: Sequence[Section], folder: Path) -> None:
 
 def write_csv(folder: Path, name: TableName, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a byte-order mark, without which Excel does not read UTF-8."""
-    with _csv_path(folder, name).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+    with (folder / CSV_FILES[name]).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
-
-
-def _csv_path(folder: Path, name: TableName) -> Path:
-    return folder / f"report-{name}.csv"
 
 
 def _inert(cell: object) -> object:

@@ -2,18 +2,23 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any
 
 import yaml
 
-from ...config import describe, flatten, instantiate
-from ...config.identity import digest
+from ...backends import Capability, ConfigError
+from ...config import build, describe, flatten, instantiate
+from ...config.identity import digest, identity
 from ...config.objects import TARGET
+from ...strategies import Auto, Strategy
 
 Config = Mapping[str, Any]
 
@@ -25,14 +30,37 @@ def backend_name(backend: Config) -> str:
     """Its model or file, without the owner or the folder; else its class."""
     if isinstance(inner := backend.get("backend"), Mapping):
         return f"{_class_name(backend[TARGET])} {backend_name(inner)}"
+    if members := backend.get("members"):
+        return " + ".join(map(backend_name, members))
     source = backend.get("model") or backend.get("path")
     return PurePath(str(source)).name or str(source) if source else _class_name(backend[TARGET])
 
 
 def strategy_name(strategy: Config) -> tuple[str, list[str]]:
     """As `strategy=` takes it, and the options that are not the defaults. A user's own goes by its class."""
-    name, defaults = _built_in().get(strategy[TARGET], (_class_name(strategy[TARGET]), strategy))
-    return name, [setting(key, value) for key, value in strategy.items() if value != defaults.get(key, value)]
+    if strategy[TARGET] not in _built_in():
+        return _class_name(strategy[TARGET]), []
+    name, default = _built_in()[strategy[TARGET]]
+    defaults = identity(describe(default))
+    return name, [setting(key, value) for key, value in strategy.items() if value != defaults.get(key)]
+
+
+def strategy_description(strategy: Config) -> str:
+    if strategy[TARGET] not in _built_in():
+        return f"The class {strategy[TARGET]}, which is not built in."
+    return str(sys.modules[type(_built_in()[strategy[TARGET]][1]).__module__].__doc__).splitlines()[0]
+
+
+def built_in_strategy(strategy: Config, needs: Config) -> Strategy | None:
+    """None for a user's own, and for one with options that this version does not take. `needs` are the run's."""
+    if strategy[TARGET] == Auto.__name__:  # it chose by the backends, so stand in for those that it went on to use
+        able = SimpleNamespace(capabilities=set(Capability))
+        return Auto.given(able, able if needs["evaluator"] else None, able if needs["prm"] else None, False)
+    if strategy[TARGET] in _built_in() and json.dumps(strategy).count(TARGET) == 1:  # no other class is imported
+        with suppress(ConfigError):
+            options = {key: value for key, value in strategy.items() if key != TARGET}
+            return build(type(_built_in()[strategy[TARGET]][1]), options)
+    return None
 
 
 def setting(key: str, value: Any) -> str:
@@ -92,12 +120,10 @@ def _class_name(target: str) -> str:
 
 
 @cache
-def _built_in() -> dict[str, tuple[str, Config]]:
-    """For each of our own strategy classes, its name and its defaults."""
+def _built_in() -> dict[str, tuple[str, Strategy]]:
+    """Our own strategies with their names, by the name of their class, as in a run's identity."""
     found = {}
     for file in files("orchestrator.conf").joinpath("strategy").iterdir():
         if file.name.endswith(".yaml") and list(node := yaml.safe_load(file.read_bytes())) == [TARGET]:
-            defaults = describe(instantiate(node))
-            defaults[TARGET] = _class_name(defaults[TARGET])  # as in a run's identity
-            found[defaults[TARGET]] = file.name.removesuffix(".yaml"), defaults
+            found[_class_name(node[TARGET])] = file.name.removesuffix(".yaml"), instantiate(node)
     return found

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -32,10 +33,14 @@ _PER_PROBLEM: dict[str, tuple[type, Any]] = {
     "truncated_chains": (int, lambda row: _count_endings(row, "length")),
     "stopped_chains": (int, lambda row: _count_endings(row, "pruned")),
     "failed_chains": (int, lambda row: _count_endings(row, "error")),
+    "forced_chains": (int, lambda row: sum(bool(chain.get("forced")) for chain in row["candidates"])),
+    "forked": (bool, lambda row: has_forks(row)),
+    "checksum": (int, lambda row: crc32(repr([chain["text"] for chain in row["candidates"]]).encode())),
     "censored": (int, lambda row: sum(chain.get("censored", 0) for chain in row["candidates"])),
 }
 _PROBLEM = np.dtype([("offset", int), *((name, kind) for name, (kind, _) in _PER_PROBLEM.items())])
 _CHAIN = np.dtype([("correct", bool), ("eligible", bool), ("tokens", np.int32), ("characters", np.int32)])
+_Boiled = tuple[Array, Array, dict[str, Array], dict[str, str]]  # a row as problem, chains, scores and columns
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Results:
     problems: Array
     chains: Array  # problems x chains; one that was never started is not eligible
     scores: dict[str, Array]  # problems x chains; NaN where a chain has none
+    columns: dict[str, Array]  # the dataset's own, as text; empty where a problem has none
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Results":
@@ -59,28 +65,42 @@ class Results:
     def only(self, ids: Collection[str]) -> "Results":
         kept = [at for at, id in enumerate(self.ids) if id in ids]
         scores = {name: values[kept] for name, values in self.scores.items()}
-        return Results([self.ids[at] for at in kept], self.problems[kept], self.chains[kept], scores)
+        columns = {name: values[kept] for name, values in self.columns.items()}
+        return Results([self.ids[at] for at in kept], self.problems[kept], self.chains[kept], scores, columns)
+
+    def has_chains_of(self, other: "Results") -> bool:
+        """Whether the two have the same texts in the same order, on every problem that neither failed."""
+        both = ~(self.problems["failed"] | other.problems["failed"])
+        return bool(both.any() and (self.problems["checksum"] == other.problems["checksum"])[both].all())
 
     @classmethod
-    def _stack(cls, rows: dict[str, tuple[Array, Array, dict[str, Array]]]) -> "Results":
-        ids = sorted(rows, key=_natural_order)
-        shape = len(ids), max((len(chains) for _, chains, _ in rows.values()), default=0)
-        stacked = cls(ids, np.zeros(len(ids), _PROBLEM), np.zeros(shape, _CHAIN), {})
+    def _stack(cls, rows: dict[str, _Boiled]) -> "Results":
+        ids = sorted(rows, key=natural_order)
+        shape = len(ids), max((len(chains) for _, chains, *_ in rows.values()), default=0)
+        stacked = cls(ids, np.zeros(len(ids), _PROBLEM), np.zeros(shape, _CHAIN), {}, {})
         for at, id in enumerate(ids):
-            stacked.problems[at], chains, scores = rows[id]
+            stacked.problems[at], chains, scores, cells = rows[id]
             stacked.chains[at, : len(chains)] = chains
             for name, values in scores.items():
                 if name not in stacked.scores:
                     stacked.scores[name] = np.full(shape, math.nan)
                 stacked.scores[name][at, : len(values)] = values
+            for name, cell in cells.items():
+                if name not in stacked.columns:
+                    stacked.columns[name] = np.full(len(ids), "", object)
+                stacked.columns[name][at] = cell
         return stacked
 
 
-def _boil_down(offset: int, row: Row) -> tuple[Array, Array, dict[str, Array]]:
+def has_forks(row: Row) -> bool:
+    return any("parent" in chain or chain["finish_reason"] == "paused" for chain in row["candidates"])
+
+
+def _boil_down(offset: int, row: Row) -> _Boiled:
     problem = np.array((offset, *(read(row) for _, read in _PER_PROBLEM.values())), _PROBLEM)
     names = dict.fromkeys(name for chain in row["candidates"] for name in chain["scores"])
     scores = {name: np.array([chain["scores"].get(name) for chain in row["candidates"]], float) for name in names}
-    return problem, np.array(list(_chains(row)), _CHAIN), scores
+    return problem, np.array(list(_chains(row)), _CHAIN), scores, row.get("columns") or {}
 
 
 def _chains(row: Row) -> Iterator[tuple[bool, bool, int, int]]:
@@ -93,6 +113,6 @@ def _count_endings(row: Row, finish_reason: str) -> int:
     return sum(chain["finish_reason"] == finish_reason for chain in row["candidates"])
 
 
-def _natural_order(id: str) -> tuple[str, str]:
+def natural_order(text: str) -> tuple[str, str]:
     """Problem 2 comes before problem 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), id), id
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), text

@@ -24,14 +24,23 @@ class Run:
     planned: int
     generator: Config
     method: Config  # every other setting that mattered, but for k and the seed
-    k: int | None  # None, like the seed, where the strategy does not sample
-    seed: int | None
+    k: int | None  # None where the strategy does not sample
+    seed: int | None  # of a replay, it only shuffles the recorded chains
     results: Results
     status: str = ""  # why it is not compared
 
     @property
     def is_finished(self) -> bool:
         return len(self.results.ids) >= self.planned
+
+    @property
+    def needs(self) -> Config:
+        """Of its strategy."""
+        return dict(self.folder.manifest["needs"])
+
+    @property
+    def is_replay(self) -> bool:
+        return _is_replay(self.generator)
 
     @property
     def num_failed(self) -> int:
@@ -88,10 +97,14 @@ def _used(config: Config, needs: Config) -> dict[str, Any]:
         unused |= {"escalate", "escalate_below"}
     sampling = config["sampling"]
     if needs["greedy"]:
-        unused |= {"k", "seed", "prune"}
+        unused |= {"k", "prune"} if _is_replay(config["generator"]) else {"k", "prune", "seed"}
         sampling = {key: value for key, value in sampling.items() if key not in RANDOMNESS}
     resolved = {**config, "sampling": sampling, "evaluator": config.get("evaluator") or config["generator"]}
     return {key: value for key, value in resolved.items() if key not in unused}
+
+
+def _is_replay(generator: Config) -> bool:
+    return all(member[TARGET].endswith("Replay") for member in generator.get("members") or [generator])
 
 
 def _changed_models(folders: Sequence[RunFolder]) -> set[str]:

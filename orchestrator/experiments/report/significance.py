@@ -14,12 +14,12 @@ from .document import Block, Column, Figure, Note, Row, Table, TableName
 from .labels import strategy_name
 from .statistics import ALPHA, Array, Estimate, Ranking, bootstrap, friedman_nemenyi, holm, sign_flip_test
 
-P = Column("p", "p")
+P, HOLM_P = Column("p", "p"), Column("Holm p", "p")
 _FEWEST_RANKED = 3
 _MOST_NAMED = 6
 _PAIRED = (
     "The difference is A minus B in points of accuracy, with its 95% interval. p is from an exact permutation test "
-    "over problems (McNemar's, with one seed); Holm p allows for all the tests in this table."
+    "over problems (McNemar's, with one run of each); Holm p allows for all the tests in this table."
 )
 
 
@@ -34,38 +34,51 @@ class Contestant:
         return cls(arm.title, arm.times_right(), len(arm.runs))
 
 
-def paired_table(name: TableName, title: str, pairs: Sequence[tuple[Contestant, Contestant]]) -> Table:
+@dataclass(frozen=True)
+class Contest:
+    a: Contestant
+    b: Contestant
+    difference: Array  # for each problem, the share of seeds under which a is right less that for b
+    p: float
+    holm_p: float
+
+    @property
+    def winner(self) -> Contestant | None:
+        return None if self.holm_p > ALPHA else self.a if self.difference.sum() > 0 else self.b
+
+
+def contests(pairs: Sequence[tuple[Contestant, Contestant]]) -> list[Contest]:
+    """Tests each pair, and corrects for all of them."""
     differences = [a.times_right * b.seeds - b.times_right * a.seeds for a, b in pairs]  # in whole numbers
     p_values = [sign_flip_test(difference) for difference in differences]
-    rows: list[Row] = []
-    wins = []
-    for (a, b), difference, p, adjusted in zip(pairs, differences, p_values, holm(p_values), strict=True):
-        winner = None if adjusted > ALPHA else a if difference.sum() > 0 else b
-        wins += [f"{winner.name} beats {(b if winner is a else a).name}"] if winner else []
-        rows.append(
-            {
-                Column("A"): a.name,
-                Column("B"): b.name,
-                Column("Difference", "points"): bootstrap(difference / (a.seeds * b.seeds), floor=-1),
-                Column("A better on", "count"): int((difference > 0).sum()),
-                Column("B better on", "count"): int((difference < 0).sum()),
-                P: p,
-                Column("Holm p", "p"): adjusted,
-                Column("Winner"): "unclear" if winner is None else "A" if winner is a else "B",
-            }
-        )
+    return [
+        Contest(a, b, difference / (a.seeds * b.seeds), p, adjusted)
+        for (a, b), difference, p, adjusted in zip(pairs, differences, p_values, holm(p_values), strict=True)
+    ]
+
+
+def paired_table(name: TableName, title: str, pairs: Sequence[tuple[Contestant, Contestant]]) -> Table:
+    held = contests(pairs)
+    wins = [f"{c.winner.name} beats {(c.b if c.winner is c.a else c.a).name}" for c in held if c.winner]
     named = f": {'; '.join(wins)}" if 0 < len(wins) <= _MOST_NAMED else ""
-    return Table(name, title, rows, _PAIRED, f"{len(wins)} of {len(rows)} significant after Holm's correction{named}.")
+    finding = f"{len(wins)} of {len(held)} significant after Holm's correction{named}."
+    return Table(name, title, [_contest_row(contest) for contest in held], _PAIRED, finding)
 
 
 def paired_tests(comparison: Comparison) -> Iterator[Block]:
-    at_equal_k = dict.fromkeys(pair for arms in comparison.by_k.values() for pair in combinations(arms, 2))
-    yield _between_arms("paired", "Paired tests at equal k", [(b, a) for a, b in at_equal_k])
-    sampled = [arm for arm in comparison.contenders if arm.k]
-    largest = [arm for arm in sampled if arm.k == sampled[-1].k]
-    rivals = [arm for arm in largest if strategy_name(arm.method["strategy"])[0] == "sc"] or largest
-    fewer = [(arm, rival) for arm in sampled if arm not in largest for rival in rivals]
-    yield _between_arms("paired-across-k", "Paired tests of fewer chains against the most", fewer)
+    at_equal_k, across_k = _families(comparison)
+    yield paired_table("paired", "Paired tests at equal k", _contestants(at_equal_k))
+    yield paired_table("paired-across-k", "Paired tests of fewer chains against the most", _contestants(across_k))
+
+
+def against_the_rest(comparison: Comparison, arm: Arm) -> dict[Arm, Contest]:
+    """As the paired tables have it. A pair that is in neither is corrected for every pair that there is."""
+    found = {}
+    for family in (list(combinations(comparison.contenders, 2)), *_families(comparison)):
+        for (a, b), contest in zip(family, contests(_contestants(family)), strict=True):
+            if arm in (a, b):
+                found[b if a is arm else a] = contest
+    return found
 
 
 def ranks_over_problems(comparison: Comparison) -> Iterator[Block]:
@@ -91,8 +104,30 @@ def ranks_over_settings(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     yield from _ranks(scores, "settings")
 
 
-def _between_arms(name: TableName, title: str, pairs: Sequence[tuple[Arm, Arm]]) -> Table:
-    return paired_table(name, title, [(Contestant.of(a), Contestant.of(b)) for a, b in pairs])
+def _contest_row(contest: Contest) -> Row:
+    return {
+        Column("A"): contest.a.name,
+        Column("B"): contest.b.name,
+        Column("Difference", "points"): bootstrap(contest.difference, floor=-1),
+        Column("A better on", "count"): int((contest.difference > 0).sum()),
+        Column("B better on", "count"): int((contest.difference < 0).sum()),
+        P: contest.p,
+        HOLM_P: contest.holm_p,
+        Column("Winner"): "unclear" if contest.winner is None else "A" if contest.winner is contest.a else "B",
+    }
+
+
+def _families(comparison: Comparison) -> tuple[list[tuple[Arm, Arm]], list[tuple[Arm, Arm]]]:
+    """The pairs at equal k, and those of a smaller k against the largest."""
+    at_equal_k = dict.fromkeys((b, a) for arms in comparison.by_k.values() for a, b in combinations(arms, 2))
+    sampled = [arm for arm in comparison.contenders if arm.k]
+    largest = [arm for arm in sampled if arm.k == sampled[-1].k]
+    rivals = [arm for arm in largest if strategy_name(arm.method["strategy"])[0] == "sc"] or largest
+    return list(at_equal_k), [(arm, rival) for arm in sampled if arm not in largest for rival in rivals]
+
+
+def _contestants(pairs: Sequence[tuple[Arm, Arm]]) -> list[tuple[Contestant, Contestant]]:
+    return [(Contestant.of(a), Contestant.of(b)) for a, b in pairs]
 
 
 def _ranks(scores: dict[int | None, dict[str, Array]], blocks: str) -> Iterator[Block]:

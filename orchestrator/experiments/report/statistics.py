@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special, stats
 
 ALPHA = 0.05
 _RESAMPLES = 40_000
@@ -49,6 +49,30 @@ def bootstrap(scores: ArrayLike, floor: float = 0.0) -> Estimate:
     low, high = np.quantile(weights @ [*values, floor, 1.0], [ALPHA / 2, 1 - ALPHA / 2])
     mean = float(observed.mean())
     return Estimate(mean, min(float(low), mean), max(float(high), mean))
+
+
+def beta_interval(scores: ArrayLike) -> Estimate:
+    """As `bootstrap`, for scores from 0 to 1, by the beta distribution with its mean and variance.
+
+    For scores of 0 and 1 the two are the same. This one is quick however many different scores there are.
+    """
+    observed = np.asarray(scores, float)
+    weight, mean = len(observed) + 1, float(observed.mean())
+    centre = (observed.sum() + 0.5) / weight
+    variance = ((np.square(observed).sum() + 0.5) / weight - centre**2) / (weight + 1)
+    size = centre * (1 - centre) / variance - 1
+    low, high = special.betaincinv(centre * size, (1 - centre) * size, [ALPHA / 2, 1 - ALPHA / 2])
+    return Estimate(mean, min(float(low), mean), max(float(high), mean))
+
+
+def pass_at_k(num_right: ArrayLike, size: int) -> Array:
+    """The chance that k of a pool's `size` chains include a right one, for k from 1 to `size` along a new last axis.
+
+    This is the unbiased estimator of Chen et al. (2021), 1 - C(size - right, k) / C(size, k).
+    """
+    left = size - np.arange(size)
+    next_is_wrong = (left - np.asarray(num_right)[..., None]).clip(0) / left
+    return np.asarray(1 - next_is_wrong.cumprod(axis=-1))
 
 
 def t_interval(values: Sequence[float]) -> Estimate:

@@ -147,7 +147,7 @@ def _figures(recipes: Mapping[str, Sequence[Training]]) -> Iterator[Figure]:
             scale = 100 if "%" in title else 1
             series = [line for label, runs in recipes.items() if (line := _series(label, runs, metric, axis, scale))]
             if series and (metric in _TITLES or any(len(line.x) > 1 for line in series)):
-                yield Figure(f"{title}, by {axis}", charts.lines(series, axis.capitalize(), title, dense=True))
+                yield Figure(f"{title}, by {axis}", charts.lines(series, axis.capitalize(), title))
 
 
 def _series(label: str, runs: Sequence[Training], metric: str, axis: str, scale: int) -> charts.Series | None:
