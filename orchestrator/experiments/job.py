@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from .. import config
-from ..answers import ChoiceAnswer, LabelAnswer
-from ..backends import Capability, ConfigError, InputError
+from ..backends import Capability, ConfigError
 from ..config.compose import compose
 from ..config.identity import difference, digest, run_identity
 from ..config.sharing import BackendCache
@@ -129,7 +128,7 @@ def plan(
         tree["answer"] = answer_for(dataset, tree["answer"])
         settings = cast(RunSettings, backends.share(config.build(RunSettings, tree | {"dataset": dataset})))
         tiers = Orchestrator.from_settings(settings).check()
-        _check_golds(settings)
+        settings.dataset.check_golds(settings.answer)
         check_trackers(settings.report_to)
         if settings.cap.cost:
             require_prices(tiers)
@@ -143,15 +142,6 @@ def plan(
     ):
         raise ConfigError("the jobs of a sweep share one store, executor, cap and reuse")
     return _most_detail_first(list(jobs.values()))
-
-
-def _check_golds(settings: RunSettings) -> None:
-    """A gold that is none of the allowed answers would mark every chain wrong."""
-    if isinstance(kind := settings.answer, ChoiceAnswer | LabelAnswer):
-        allowed = kind.letters if isinstance(kind, ChoiceAnswer) else kind.labels
-        for gold, id in {example.gold: example.id for example in settings.dataset.examples}.items():
-            if gold is not None and not any(kind.matches(gold, answer) for answer in allowed):
-                raise InputError(f"problem {id}: the gold answer {gold[:40]!r} is not one of {', '.join(allowed)}")
 
 
 def _most_detail_first(jobs: list[Job]) -> list[Job]:

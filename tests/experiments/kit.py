@@ -6,6 +6,8 @@ import os
 import random
 import subprocess
 import sys
+import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from orchestrator import BackendError, ContextError
 from orchestrator.backends import Capability, Chunk, Scores, Spend, options
 
 CALLS = Counter()
+GATE = threading.Event()  # the chains of a question that starts with "wait" end only once it is set
 
 
 @options
@@ -49,6 +52,8 @@ class Dice:
             await asyncio.sleep(0)
             piece = f"\\boxed{{{draw.randint(1, self.sides)}}}" if count == length else f"w{draw.randrange(99)} "
             logprob, statistic = -draw.random(), [draw.random()] * request.statistics
+            if count == length and request.origin.question.startswith("wait"):
+                await _gate(request.origin.question.removeprefix("wait "))
             ending = "stop" if count == length else None
             yield Chunk(piece, [logprob], ending, 0, [piece], statistic, statistic, spend=Spend(len(prompt), count))
 
@@ -60,6 +65,14 @@ class Dice:
     async def score_steps(self, request):
         CALLS["steps"] += 1
         return Scores([random.Random(step).random() for step in request.steps], Spend(9))
+
+
+async def _gate(path):
+    """Another process opens it by making the file that the question names."""
+    give_up = time.monotonic() + 60
+    while not (GATE.is_set() or os.access(path, os.F_OK)):
+        assert time.monotonic() < give_up
+        await asyncio.sleep(0.01)
 
 
 def _misbehave(question):

@@ -15,6 +15,8 @@ from loopback import Loopback
 from orchestrator import ConfigError
 from orchestrator.experiments import run
 from orchestrator.experiments.executors import Ray
+from orchestrator.experiments.job import plan
+from orchestrator.experiments.runner import run_jobs
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +43,16 @@ def test_two_workers_give_the_results_of_one_process_though_one_is_killed(tmp_pa
     CALLS.clear()
     run([*overrides, "output=stored"], sweep=True, generator=dice())
     assert not CALLS
+
+
+def test_progress_counts_a_workers_chains_before_its_first_problem_ends(tmp_path):
+    def watch(job, tally, in_flight):
+        if in_flight.chains == 2 and in_flight.paid.generated_tokens and not tally.counts["problems"]:
+            Path("seen").touch()
+
+    overrides = [*problems([f"wait {tmp_path / 'seen'}"]), "k=2", "executor=ray", "executor.workers=1", "store=null"]
+    [ending] = run_jobs(plan(overrides, values={"generator": dice()}), watch)
+    assert ending.summary["failed"] == 0
 
 
 def test_a_workers_config_error_arrives_as_one_line():

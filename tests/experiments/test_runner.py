@@ -15,12 +15,7 @@ from orchestrator.experiments.job import plan
 from orchestrator.experiments.writer import Writer
 
 RIGHT = "It is \\boxed{1}"  # three tokens
-
-
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    CALLS.clear()
+pytestmark = pytest.mark.usefixtures("scratch")
 
 
 def contents(folder):

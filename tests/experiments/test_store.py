@@ -21,11 +21,7 @@ from orchestrator.experiments.job import plan
 from orchestrator.store import Store
 from orchestrator.store.entries import decode, encode
 
-
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    CALLS.clear()
+pytestmark = pytest.mark.usefixtures("scratch")
 
 
 def texts(summary):

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import pyarrow.json
 import pytest
 from experiments.kit import rows
 from loopback import Loopback
@@ -51,6 +52,7 @@ def test_an_interrupted_run_resumes_in_its_folder_from_the_store(name):
     for summary in run(commands.RUNS[name], sweep=True):
         assert outcomes(summary) == before[summary["folder"]]
         assert summary["complete"]
+        assert "kind" in pyarrow.json.read_json(f"{summary['folder']}/results.jsonl")["trace"].to_pylist()[0][0]
 
 
 @pytest.mark.usefixtures("_no_model_calls")
@@ -59,6 +61,26 @@ def test_the_store_serves_a_new_run(name):
     before = [outcomes(folder.path) for folder in find_runs("runs")]
     for summary in run([*commands.RUNS[name], "output=again"], sweep=True):
         assert outcomes(summary) in before
+
+
+def test_what_a_server_wrote_belongs_to_the_first_model_seen_there():
+    overrides = [*commands.RUNS["remote sweep"], "strategy=usc"]
+    [folder] = Path("runs").glob("*-usc-*")
+    with Loopback(commands.script, port=commands.PORT) as server:
+        for root, is_reused in [("first", True), ("second", False), ("first", True)]:
+            server.root, server.count = root, 0
+            assert (run(overrides)[0]["folder"] == str(folder)) == is_reused
+            run([*overrides, f"output={root}"])
+            assert (server.count == 0) == is_reused
+
+
+@pytest.mark.parametrize("name", ["remote sweep", "remote pruned"])
+def test_it_is_reused_where_the_server_tells_nothing_or_is_down(name):
+    with Loopback(commands.script, port=commands.PORT, root=None) as server:
+        summaries = [summary for at in "ab" for summary in run([*commands.RUNS[name], f"output={at}"], sweep=True)]
+    summaries += run([*commands.RUNS[name], "output=c", "generator.retries=0"], sweep=True)
+    assert not any(summary["paid"]["generated_tokens"] for summary in summaries)
+    assert server.count == 2  # each command asks who is there
 
 
 def test_a_run_with_other_settings_is_still_refused():
