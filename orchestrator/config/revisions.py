@@ -24,10 +24,14 @@ def revisions(backend: Any) -> dict[str, Any]:
                 digest(declared) if isinstance(part, Check) else describe(declared)
             )  # no source is saved
         elif isinstance(model, str) and hasattr(part, "revision"):
-            found[model] = _files_revision(model) or _hub_revision(model, part.revision)
+            found[model] = model_revision(model, part.revision)
         elif isinstance(path, str):
             found[path] = _files_revision(f"{path}/{RESULTS}") or _files_revision(path)  # of a run, only its rows
     return found
+
+
+def model_revision(model: str, revision: str | None) -> str | None:
+    return _files_revision(model) or _hub_revision(model, revision)
 
 
 def _files_revision(name: str) -> str | None:

@@ -40,6 +40,7 @@ def _wandb(folder: Path, config: Mapping[str, Any]) -> Iterator[Log]:
 
 @contextmanager
 def _mlflow(folder: Path, config: Mapping[str, Any]) -> Iterator[Log]:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow
 
     with mlflow.start_run(run_name=folder.name, nested=True):

@@ -26,6 +26,7 @@ from ..backends import (
     StepScorer,
     capabilities,
     choose,
+    one_line,
     stream_chain,
 )
 from ..config.identity import digest
@@ -79,12 +80,12 @@ class Stored:
             if isinstance(error, ContextError) and request.origin is None and not entry:
                 self._keep(keys[0], Overflow(str(error)))
             if isinstance(error, FilteredError) and request.origin:
-                filtered = Filtered(str(error), chain.text, chain.tokens, chain.spend)
+                filtered = one_line(error)
             raise
         finally:
             self.session.live.discard(chain)
-            ending = filtered or (_as_played(recording) if recording else chain.to_chunk())
-            self._account(keys[0], request, ending, not entry)
+            seen = _as_played(recording) if recording else chain.to_chunk()
+            self._account(keys[0], request, seen, filtered, is_fresh=not entry)
 
     async def score(self, request: ScoreRequest) -> Chunk:
         keys = self._keys(replace(request, statistics=False))
@@ -155,17 +156,19 @@ class Stored:
         if isinstance(entry.reply, Overflow):
             raise ContextError(entry.reply.message)
         if isinstance(entry.reply, Filtered):
-            yield self._priced(Chunk(entry.reply.text, tokens=entry.reply.tokens, spend=entry.reply.spend))
+            yield self._priced(entry.reply.chain)
             raise FilteredError(entry.reply.message)
         yield replace(self._priced(cast(Chunk, entry.reply)), playhead=Playhead(at_once=entry.key not in keys))
 
-    def _account(self, key: str, request: Request, chain: Chunk | Filtered, is_fresh: bool) -> None:
+    def _account(self, key: str, request: Request, chain: Chunk, filtered: str | None, is_fresh: bool) -> None:
+        """`filtered` is the message of a content filter that stopped the chain."""
+        ending = Filtered(filtered, replace(chain, finish_reason=None)) if filtered else chain
         if request.origin and self._is_kept:
-            self.session.note_chain(key, chain, is_fresh)
+            self.session.note_chain(key, ending, is_fresh)
         if is_fresh:
-            self.session.paid += chain.spend or Spend()
-            if isinstance(chain, Filtered) or chain.finish_reason in ("stop", "length", "paused"):
-                self._keep(key, chain, hold=bool(request.origin) and Capability.REPRODUCE not in self.capabilities)
+            self.session.paid += chain.spend or Spend(generated_tokens=chain.num_tokens)
+            if filtered or chain.finish_reason in ("stop", "length", "paused"):
+                self._keep(key, ending, hold=bool(request.origin) and Capability.REPRODUCE not in self.capabilities)
 
     def _priced(self, reply: R) -> R:
         """The cost that was billed, unless the user names a price today: that is no part of a chain's identity."""

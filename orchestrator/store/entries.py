@@ -22,9 +22,7 @@ class Filtered:
     """A provider's content filter stopped a chain. That is how this sample ended, so it is not drawn again."""
 
     message: str
-    text: str
-    tokens: int
-    spend: Spend
+    chain: Chunk  # as far as it came
 
 
 Reply = Chunk | Scores | Overflow | Filtered  # a chunk here is a whole chain, or a whole scored text
@@ -74,10 +72,14 @@ def decode(data: bytes) -> Reply:
     kind, values = json.loads(zlib.decompress(data))
     if kind == "Overflow":
         return Overflow(**values)
-    values["spend"] = values["spend"] and Spend(**values["spend"])
     if kind == "Filtered":
-        return Filtered(**values)
+        return Filtered(values["message"], _chunk(values["chain"]))
     if kind == "Scores":
-        return Scores(**values)
+        return Scores(values["values"], values["spend"] and Spend(**values["spend"]))
+    return _chunk(values)
+
+
+def _chunk(values: dict[str, Any]) -> Chunk:
+    values["spend"] = values["spend"] and Spend(**values["spend"])
     values["tool_calls"] = [ToolCall(**call) for call in values["tool_calls"]]
     return Chunk(**values)

@@ -87,7 +87,8 @@ class Provenance:
 
     def _backend_keys(self, backend: object, node: Any) -> BackendKeys:
         found = revisions(backend) if backend in self.backends else None
-        marks = [self.marks[key] for key, _ in marked_parts([backend]) if key in self.marks]
+        parts = tuple(key for key, _ in marked_parts([backend]))
+        marks = [mark for key, mark in self.marks.items() if key.startswith(parts)]
         keys = _keys([identity(without_secrets(node)), found], digest([format1_identity(node), found]), marks)
         return BackendKeys(keys, next((mark.fault for mark in marks if mark.is_assumed), None))
 

@@ -1,5 +1,7 @@
-"""What a backend's name stands for today, where its config cannot say: the model that a server has behind that name,
-or the precision that `dtype=auto` picks on this machine. Each is found out once a command, and is part of every key.
+"""What a backend's name stands for today, where its config cannot say.
+
+A mark is the model that a server has behind that name; or of a local model, the precision that `dtype=auto` picks here,
+the date that its template prints, or an adapter's base. Each is found once a command, and is part of every key.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,9 +10,11 @@ from typing import Any
 from uuid import uuid4
 
 from .. import runtime
-from ..backends import OrchestratorError, aclose, name_of, one_line, parts_of
+from ..backends import Checkpoint, OrchestratorError, aclose, name_of, one_line, parts_of
+from ..backends.checkpoint import base_of
 from ..config.identity import digest, identity
 from ..config.objects import describe
+from ..config.revisions import model_revision
 from ..config.secrets import without_secrets
 from .database import Store
 
@@ -50,31 +54,47 @@ class Survey:
     ) -> None:
         self.store, self.reuse, self.resumed = store, reuse, resumed or {}
         self.recorded = {**(recorded or {}), **self.resumed}
-        self._found: dict[str, Mark] = {}
+        self._found: dict[str, dict[str, Mark]] = {}
 
     def marks(self, backends: Iterable[object]) -> dict[str, Mark]:
+        """Each one's key begins with that of its backend."""
         parts = dict(marked_parts(backends))
         for key, part in parts.items():
             if key not in self._found:
-                self._found[key] = self._find(key, part)
-        return {key: self._found[key] for key in parts}
+                self._found[key] = (
+                    self._of_local(key, part) if isinstance(part, Checkpoint) else {key: self._of_served(key, part)}
+                )
+        return {name: mark for key in parts for name, mark in self._found[key].items()}
 
-    def _find(self, key: str, part: Any) -> Mark:
-        first, last = self.store.marks_seen(key).result() if self.store else (None, None)
-        name, before, fault = name_of(part), self.recorded.get(key, last), None
-        if not hasattr(part, "served_identity"):
-            name, text = f"{name} (precision)", part.precision
-        elif self.reuse and before:
-            text = before
-        else:
-            try:
-                text = runtime.run(_ask(part))
-            except OrchestratorError as error:
-                text, fault = _told(before), one_line(error)
-        text = text or self._unknown(key)
+    def _of_local(self, key: str, model: Checkpoint) -> dict[str, Mark]:
+        base = base_of(model.source, model.revision)
+        facts = {
+            "precision": model.dtype == "auto" and getattr(model, "precision", None),
+            "prompt date": getattr(model, "prompt_date", None),
+            "base": base[0] != model.source and model_revision(*base),
+        }
+        return {
+            f"{key} {fact}": self._noted(f"{key} {fact}", f"{model.model} ({fact})", text)
+            for fact, text in facts.items()
+            if text
+        }
+
+    def _of_served(self, key: str, backend: Any) -> Mark:
+        before, fault = self.recorded.get(key) or self._seen(key)[1], None
+        try:
+            text = before if self.reuse and before else runtime.run(_ask(backend))
+        except OrchestratorError as error:
+            text, fault = _told(before), one_line(error)
+        return self._noted(key, name_of(backend), text or self._unknown(key), fault)
+
+    def _noted(self, key: str, name: str, text: str, fault: str | None = None) -> Mark:
         if self.store and not fault:
             self.store.note_mark(key, text).result()
+        first = self._seen(key)[0]
         return Mark(name, text, first is None or _told(first) == _told(text), fault)
+
+    def _seen(self, key: str) -> tuple[str | None, str | None]:
+        return self.store.marks_seen(key).result() if self.store else (None, None)
 
     def _unknown(self, key: str) -> str:
         """A command that resumes a run is the one that began it."""
@@ -83,10 +103,9 @@ class Survey:
 
 
 def marked_parts(backends: Iterable[object]) -> Iterator[tuple[str, Any]]:
-    """Each part of `backends` that has a mark, with the key of its config."""
+    """Each part of `backends` that may have marks, with the key of its config."""
     for part in (part for backend in backends for part in parts_of(backend)):
-        picks_precision = getattr(part, "dtype", None) == "auto" and hasattr(type(part), "precision")
-        if picks_precision or hasattr(part, "served_identity"):
+        if isinstance(part, Checkpoint) or hasattr(part, "served_identity"):
             yield digest([identity(without_secrets(describe(part))), name_of(part)]), part
 
 

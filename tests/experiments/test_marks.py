@@ -116,3 +116,19 @@ def test_the_precision_that_auto_picks_is_in_the_key_and_the_folder(monkeypatch)
         "another version of model (precision)=float32, not bfloat16"
     )
     assert not job("bfloat16", "generator.dtype=bfloat16").provenance.marks
+
+
+def test_an_adapter_is_another_model_on_another_base():
+    def key():
+        return surveyed(plan(["generator.model=adapter"]))[0].provenance.keys.generators[0].keys[0]
+
+    for path, text in {
+        "adapter/adapter_config.json": '{"base_model_name_or_path": "base"}',
+        "base/config.json": "{}",
+    }.items():
+        Path(path).parent.mkdir()
+        Path(path).write_text(text)
+    before = key()
+    assert key() == before
+    Path("base/model.safetensors").write_text("retrained")
+    assert key() != before
