@@ -64,6 +64,11 @@ class ChatFormat:
     def has_channels(self) -> bool:
         return bool(HEADER.match(self.template.lead_in({})))
 
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """The kinds of markup for thinking that count in this model's replies."""
+        return (*TAGS, CHANNELS) if self.has_channels else TAGS
+
     def prompt(self, request: Request) -> tuple[list[int], str]:
         """The ids to continue, and the text the chain begins with: the marker, where the template opens thinking.
 
@@ -127,14 +132,10 @@ class ChatFormat:
         if self.context and length > self.context:
             raise ContextError(f"{what} has {length} tokens, but {self.model} reads at most {self.context}")
 
-    @property
-    def _blocks(self) -> tuple[Block, ...]:
-        return (*TAGS, CHANNELS) if self.has_channels else TAGS
-
     @cached_property
     def _reply_escaper(self) -> Escaper:
         """In the assistant's own text, the tokens that mark thinking and tool calls are real."""
-        markup = "".join(block.opener + block.closing for block in self._blocks) + self.dialect.sample
+        markup = "".join(block.opener + block.closing for block in self.blocks) + self.dialect.sample
         markup += "<|constrain|>" * self.has_channels
         return Escaper(text for text, token in self._special.items() if text not in markup or token in self.end_ids)
 
@@ -163,7 +164,7 @@ class ChatFormat:
         return escaped
 
     def _begins_thinking(self, reply: str) -> bool:
-        return reply.lstrip().startswith(tuple(block.opener for block in self._blocks))
+        return reply.lstrip().startswith(tuple(block.opener for block in self.blocks))
 
     def _with_reply(self, prompt: str, reply: str, variables: Mapping[str, Any]) -> tuple[str, str]:
         """The prompt, led up to where the model would write `reply`; and the text that follows it there."""

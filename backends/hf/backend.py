@@ -1,12 +1,17 @@
 """The `hf` backend: turns requests into sequences for the engine, and its readings into chunks."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 from ..chat.detokenizer import Detokenizer
 from ..chat.format import TEMPLATE_KWARGS
+from ..chat.response_format import json_schema_of
 from ..chat.sampling import stream_reply
+from ..chat.tool_use import offered_tools
 from ..errors import ConfigError, require_extra
 from ..options import options
 from ..protocols import Capability, first_share
@@ -22,7 +27,7 @@ class HF(HFOptions):
 
     @property
     def capabilities(self) -> set[Capability]:
-        return set(Capability) - {Capability.STEPS, Capability.IMAGES, Capability.RESPONSE_FORMAT, Capability.PRICE}
+        return set(Capability) - {Capability.STEPS, Capability.IMAGES, Capability.PRICE}
 
     def require_installed(self) -> None:
         require_extra("hf", "torch", "transformers", "psutil")
@@ -35,12 +40,21 @@ class HF(HFOptions):
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         if unknown := request.sampling.extra.keys() - {TEMPLATE_KWARGS}:
             raise ConfigError(f"the hf backend has no sampling.extra.{min(unknown)}")
-        async with aclosing(stream_reply(await self.engine.chat(), request, self._sample)) as chunks:
+        may_call = bool(offered_tools(request.tools, request.tool_choice)[0])
+        sample = partial(self._sample, json_schema_of(request.response_format), may_call)
+        request = replace(request, response_format=None)  # the prompt leaves the model free to think first
+        async with aclosing(stream_reply(await self.engine.chat(), request, sample)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
-    async def _sample(self, request: Request, prompt: list[int], limit: int) -> AsyncGenerator[Chunk, None]:
+    async def _sample(
+        self, schema: Any, may_call: bool, request: Request, prompt: list[int], limit: int
+    ) -> AsyncGenerator[Chunk, None]:
         seq, generated = ChainSeq(prompt, request, limit, (await self.engine.chat()).end_ids), 0
+        if schema is not None:
+            seq.constraint = await asyncio.to_thread(
+                (await self.engine.constraints()).of, request, prompt, schema, may_call
+            )
         async with aclosing(self.engine.run(seq)) as outputs:
             async for readings, finish_reason in outputs:
                 chunk = _chunk(readings)

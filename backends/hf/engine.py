@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ..chat.format import ChatFormat
 from ..errors import BackendError, one_line
 from ..once import Once
 from .config import HFOptions
+from .constraints import Constraints
 from .scheduler import Scheduler
 from .sequences import Output, Seq
 
@@ -23,11 +24,15 @@ class Engine:
     def __init__(self, config: HFOptions) -> None:
         self.config = config
         self._chat, self._model = Once[ChatFormat](), Once["Runner"]()
+        self._constraints = Once[Constraints]()
         self._driver: asyncio.Task[None] | None = None
         self._runner: Runner
 
     async def chat(self) -> ChatFormat:
         return await self._chat.get(self._load_chat)
+
+    async def constraints(self) -> Constraints:
+        return await self._constraints.get(partial(Constraints, await self.chat()))
 
     async def run(self, seq: Seq) -> AsyncGenerator[Output, None]:
         """Yield the sequence's output as it comes. Closing this frees its share of the batch and the cache."""

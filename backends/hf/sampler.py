@@ -26,8 +26,9 @@ def read_logits(works: Sequence[Work], logits: Tensor) -> dict[Seq, list[Reading
         if isinstance(seq, ChainSeq):
             settings = seq.sampling.temperature, seq.sampling.top_p, seq.sampling.top_k
             alike.setdefault(settings, {})[row] = partial(seq.noise, at)
+    allowed = _constrained(logprobs, rows)
     for settings, streams in alike.items():
-        own = logprobs if len(streams) == len(rows) else logprobs[list(streams)]
+        own = allowed if len(streams) == len(rows) else allowed[list(streams)]
         tokens[list(streams), 0] = sample(own, list(streams.values()), *settings)
 
     picked = logprobs.gather(1, tokens)
@@ -38,6 +39,23 @@ def read_logits(works: Sequence[Work], logits: Tensor) -> dict[Seq, list[Reading
     for (seq, _), token, pair, extra in zip(rows, tokens[:, 0].tolist(), picked.tolist(), statistics, strict=True):
         readings.setdefault(seq, []).append(Reading(token, *pair, *(extra if seq.statistics else ())))
     return readings
+
+
+def _constrained(logprobs: Tensor, rows: Sequence[tuple[Seq, int]]) -> Tensor:
+    """A copy to sample from, without the tokens that a chain's response format forbids. What is reported stays raw."""
+    chains = {seq for seq, _ in rows if isinstance(seq, ChainSeq)}
+    masks = {
+        (seq, at): mask
+        for seq in chains
+        if seq.constraint
+        for at, mask in zip(seq.wanted, seq.constraint.masks(seq.ids, seq.num_accepted), strict=False)
+    }
+    if not masks:
+        return logprobs
+    size = logprobs.shape[1]  # a model may have more rows than its tokenizer has tokens
+    is_allowed = bytearray().join(masks.get(row, b"\1" * size)[:size].ljust(size, b"\0") for row in rows)
+    is_forbidden = torch.frombuffer(is_allowed, dtype=torch.uint8).view(-1, size).to(logprobs.device) == 0
+    return logprobs.masked_fill(is_forbidden, -math.inf)
 
 
 def sample(logprobs: Tensor, streams: Sequence[Noise], temperature: float, top_p: float, top_k: int) -> Tensor:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..types import FinishReason, Request
+from .constraints import Constraint
 
 _TOKENS_PER_CHUNK = 8
 
@@ -71,6 +72,7 @@ class ChainSeq(Seq):
         self._random = random.Random(seed)  # its own, so pausing, batching and drafting change nothing
         self._tokens_per_chunk = 1 if request.pause_at or request.sampling.stop else _TOKENS_PER_CHUNK
         self._noise: list[bytes] = []  # drawn for the next positions
+        self.constraint: Constraint | None = None
 
     @property
     def wanted(self) -> Sequence[int]:
