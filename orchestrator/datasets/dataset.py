@@ -124,6 +124,9 @@ class Dataset(Layout):
 
     def _example(self, record: Record, position: int, twins: Twins) -> Example | None:
         id = self._id(record) or str(position)
+        is_described = self.question or self.answer or self.context or self.options or self.template
+        if is_described and (self._is_final or is_exported(record)):
+            raise InputError(f"{self.path} holds questions as they were asked, so it takes no columns or template")
         if is_exported(record):
             return replace(recorded_example(record, id, gold="gold"), place=record.place)
         example: Example | None

@@ -33,7 +33,7 @@ class Layout(Source):
 
     def read(self, record: Record, id: str) -> Example | None:
         """A row's problem. None leaves the row out."""
-        choices = find_choices(record, self.options)
+        choices = self._choices(record)
         conversation = self.read_conversation(record, choices)
         question, reply = conversation.question, conversation.reply
         gold = self._letter(record, choices, reply) if choices else self.read_gold(record, reply)
@@ -75,6 +75,10 @@ class Layout(Source):
         paths |= set(names.CONTAINERS) - set(keys)
         ignored = set(map(column_key, self.ignore))
         return (record.opened(paths, ignored) for record in self.records())
+
+    def _choices(self, record: Record) -> Choices | None:
+        has_operands = not self.options and {"a", "b"} <= set(placeholders(self.template or ""))  # as in {a} + {b}
+        return None if has_operands else find_choices(record, self.options)
 
     def _golds(self, record: Record, reply: Cell | None, has_options: bool) -> list[tuple[str, str]]:
         golds = []
@@ -118,7 +122,7 @@ class Layout(Source):
         """Read from every row, so that `limit` changes no gold."""
         if self.answer_format:
             return {self.answer_format}
-        rows = ((record, choices) for record in self.rows() if (choices := find_choices(record, self.options)))
+        rows = ((record, choices) for record in self.rows() if (choices := self._choices(record)))
         return narrow((choices, gold) for row, choices in rows for _, gold in self._golds(row, None, True)[:1])
 
     @property

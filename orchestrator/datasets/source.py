@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -36,8 +37,9 @@ class Source:
         raise NotImplementedError
 
     def records(self) -> Iterator[Record]:
-        if self.recorded:
-            return (Record(place, list(cells.items())) for place, cells in self.recorded.rows)
+        """From the start, each time that it is called."""
+        if recorded := self._open_recorded():
+            return (Record(place, list(cells.items())) for place, cells in recorded.rows)
         if self.path and not (path := Path(self.path).expanduser()).is_dir():
             return File(path, self.headings, self.header, self.encoding, self.sheet).records()
         if not (source := str(path) if self.path else self.hub):
@@ -46,5 +48,9 @@ class Source:
 
     @cached_property
     def recorded(self) -> RecordedDataset | None:
-        """Its problems, where `path` is a run's folder or another tool's recorded chains."""
+        """Where `path` is a run's folder or another tool's recorded chains, what they say besides their rows."""
+        recorded = self._open_recorded()
+        return recorded and replace(recorded, rows=())
+
+    def _open_recorded(self) -> RecordedDataset | None:
         return recorded_dataset(Path(self.path).expanduser()) if self.path else None

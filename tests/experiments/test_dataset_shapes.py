@@ -223,6 +223,7 @@ def test_a_template_describes_any_other_shape():
     assert pairs(row, template=template) == [
         ("It rains.\n\nSo: It is {wet}. Is $\\frac{a}{2} \\neq 0$? Use \\boxed{}.", "yes")
     ]
+    assert pairs({"a": 1, "b": 2, "answer": 2}, template="{a} * {b}?") == [("1 * 2?", "2")]
     with pytest.raises(InputError, match="'premise' may be part of the question"):
         pairs(row, template="{claim.text}")
     with pytest.raises(InputError, match=r"names \{premis\}, which is none of the columns 'premise'"):
@@ -343,12 +344,16 @@ def test_a_runs_folder_gives_its_problems_and_its_grading():
     )
     again = Dataset("first")
     assert [(e.id, e.question, e.gold) for e in again.examples] == [("1", LETTERED, "B")]
-    assert again.kind == ChoiceAnswer("ABC")
+    assert (again.kind, again.examples[0].columns) == (ChoiceAnswer("ABC"), {"level": "2"})
+    with pytest.raises(InputError, match="takes no columns or template"):
+        list(Dataset("first", template="Say: {question}").examples)
 
 
 def test_other_tools_chains_give_each_problem_once():
     sample = {"doc_id": 7, "doc": {"question": Q, "choices": ANIMALS}, "target": "(B)", "resps": [["B"]]}
     assert pairs(sample | {"filter": "strict"}, sample | {"filter": "loose"}) == [(LETTERED, "B")]
+    indexed = [sample | {"doc_id": id, "target": index} for id, index in enumerate((1, 2, 0))]
+    assert pairs(*indexed) == [(LETTERED, letter) for letter in "BCA"]
     assert pairs(*({"prompt": Q, "completion": text, "answer": "2"} for text in "ab")) == [(Q, "2")]
     assert pairs({"prompt": Q, "outputs": ["a", "b"], "lengths": [4, 9], "answer": "2"}) == [(Q, "2")]
     exported = {"id": "a", "question": Q, "gold": "2", "text": PASSAGE, "finish_reason": "stop", "token_texts": ANIMALS}
