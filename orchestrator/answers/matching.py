@@ -1,6 +1,7 @@
 """Compare answers from an event loop."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 from .choice import ChoiceAnswer
 from .json_answer import JsonAnswer
@@ -19,9 +20,12 @@ async def amatches(kind: AnswerKind, gold: str, answer: str) -> bool:
     # Types are compared exactly: a subclass may have a slow or different `matches`.
     if type(kind.otherwise if type(kind) is ToolCallAnswer else kind) in _NEVER_BLOCK:
         return kind.matches(gold, answer)
-    if type(kind) is MathAnswer:
-        if (verdict := kind.immediate_verdict(gold, answer)) is not None:
-            return verdict
-    elif gold == answer:
-        return True
-    return await asyncio.to_thread(kind.matches, gold, answer)
+    if type(kind) is not MathAnswer:
+        return gold == answer or await asyncio.to_thread(kind.matches, gold, answer)
+    if (verdict := kind.immediate_verdict(gold, answer)) is not None:
+        return verdict
+    # A thread of its own: waiting for algebra must not fill the loop's shared pool.
+    thread = ThreadPoolExecutor(1)
+    waiting = thread.submit(kind.matches, gold, answer)
+    thread.shutdown(wait=False)
+    return await asyncio.wrap_future(waiting)

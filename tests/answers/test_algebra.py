@@ -12,21 +12,50 @@ from orchestrator.answers import JsonAnswer, MathAnswer, amatches, answers_match
 from orchestrator.answers.maths import algebra
 from orchestrator.answers.maths.algebra import ALGEBRA, Algebra, NotCachedError
 
-ENDLESS = (r"\lfloor 9^{9^{9^{9}}} \rfloor", "7")
+ENDLESS = r"\lfloor 9^{9^{9^{9}}} \rfloor"
 
 
-def test_a_runaway_comparison_is_stopped_remembered_and_recovered_from():
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(answers_match, *ENDLESS).result() is False
-    assert ALGEBRA.cached(*ENDLESS) is None
-    assert MathAnswer().immediate_verdict(*ENDLESS) is False
-    assert answers_match(r"\sqrt{50}", r"5\sqrt{2}")
+async def test_a_runaway_answer_costs_the_limit_once_and_holds_up_no_other(monkeypatch):
+    asked, has_begun, others_are_done = [], threading.Event(), threading.Event()
+    ask = ALGEBRA._ask
+
+    def watched(gold, answer):
+        asked.append(answer)
+        has_begun.set()
+        reply = ask(gold, answer)
+        assert answer != ENDLESS or others_are_done.wait(60)
+        return reply
+
+    monkeypatch.setattr(ALGEBRA, "_ask", watched)
+    golds = [r"\sqrt{50}", *map(str, range(40))]
+    slow = asyncio.gather(*(amatches(MathAnswer(), gold, ENDLESS) for gold in golds))
+    assert await asyncio.to_thread(has_begun.wait, 60)
+    assert await amatches(MathAnswer(), "10", r"\binom{5}{3}")
+    assert await asyncio.to_thread(answers_match, r"\sqrt{50}", r"5\sqrt{2}")
+    others_are_done.set()
+    assert not any(await slow)
+    assert asked.count(ENDLESS) == 1
+    assert MathAnswer().immediate_verdict(ENDLESS, "99") is False
+    assert answers_match(r"\sqrt{50}", r"\frac{10}{\sqrt{2}}")
+
+
+@pytest.mark.parametrize(("reply", "blamed"), [("", "x"), (".", r"\sqrt{x^2}"), ("..", r"\sqrt{x^2}")])
+def test_the_side_that_the_worker_died_on_is_blamed(monkeypatch, reply, blamed):
+    fresh = Algebra()
+    monkeypatch.setattr(fresh, "_ask", lambda *_: reply)
+    assert fresh.equal("x", r"\sqrt{x^2}") is None
+    assert list(fresh._runaways) == [blamed]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads another process's limits")
-def test_the_worker_has_a_memory_limit():
+def test_workers_have_a_memory_limit_and_are_replaced_when_killed():
     assert answers_match(r"\sqrt{98}", r"7\sqrt{2}")
-    assert psutil.Process(ALGEBRA._worker.pid).rlimit(psutil.RLIMIT_AS) == (1 << 30, 1 << 30)
+    workers = psutil.Process(ALGEBRA._forker.process.pid).children()
+    assert {worker.rlimit(psutil.RLIMIT_AS) for worker in workers} == {(1 << 30, 1 << 30)}
+    for worker in workers:
+        worker.kill()
+        assert has_ended(worker.pid)
+    assert answers_match(r"\sqrt{200}", r"10\sqrt{2}")
 
 
 def test_threads_get_their_own_verdicts():
@@ -39,7 +68,7 @@ def test_threads_get_their_own_verdicts():
 def test_the_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(algebra, "_CACHE_SIZE", 2)
     cache = Algebra()
-    monkeypatch.setattr(cache, "_ask", ALGEBRA.equal)
+    monkeypatch.setattr(cache, "_ask", ALGEBRA._ask)
     assert [cache.equal("2", answer) for answer in "123"] == [False, True, False]
     assert cache.cached("2", "2")
     with pytest.raises(NotCachedError):
@@ -58,14 +87,6 @@ def test_immediate_verdicts_never_suspend():
         assert finished.value.value is True
 
 
-async def test_the_loop_runs_while_algebra_waits():
-    with ALGEBRA._lock:
-        verdict = asyncio.create_task(amatches(MathAnswer(), r"\sqrt{75}", r"5\sqrt{3}"))
-        await asyncio.sleep(0)
-        assert not verdict.done()
-    assert await verdict
-
-
 async def test_a_users_own_matches_runs_off_the_loop():
     class OffLoop(MathAnswer):
         def matches(self, gold, answer):
@@ -76,18 +97,20 @@ async def test_a_users_own_matches_runs_off_the_loop():
 
 SCRIPT = r"""
 import os, signal, sys
+import psutil
 from orchestrator.answers import answers_match
 from orchestrator.answers.maths.algebra import ALGEBRA
 
 print(answers_match("1/2", "0.5"), {"sympy", "math_verify", "jsonschema"} & set(sys.modules))
-print(answers_match(r"\sqrt{8}", r"2\sqrt{2}"), ALGEBRA._worker.pid, flush=True)
+pids = lambda: [process.pid for process in psutil.Process().children(recursive=True)]
+print(answers_match(r"\sqrt{8}", r"2\sqrt{2}"), *pids(), flush=True)
 if os.fork() == 0:
-    print(ALGEBRA._worker, flush=True)
+    print(ALGEBRA._forker.process, flush=True)
     sys.exit()
 os.wait()
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 os.killpg(0, signal.SIGINT)
-print(answers_match(r"\sqrt{18}", r"3\sqrt{2}"), ALGEBRA._worker.pid, flush=True)
+print(answers_match(r"\sqrt{18}", r"3\sqrt{2}"), *pids(), flush=True)
 os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -100,9 +123,9 @@ def test_an_unguarded_script_keeps_its_worker_through_fork_and_ctrl_c_but_not_de
     light, first, forked, second = run.stdout.splitlines()
     assert (light, forked, run.stderr, run.returncode) == ("True set()", "None", "", -signal.SIGKILL)
     assert first == second
-    verdict, pid = first.split()
+    verdict, forker, worker = first.split()
     assert verdict == "True"
-    assert has_ended(int(pid))
+    assert has_ended(int(forker)) and has_ended(int(worker))
 
 
 def has_ended(pid):

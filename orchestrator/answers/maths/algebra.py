@@ -1,4 +1,4 @@
-"""Symbolic equality, decided in a process that can be killed.
+"""Symbolic equality, decided in processes that end at a limit of time and memory.
 
 Math-Verify's own time limit works only on the main thread and cannot stop a huge power.
 """
@@ -6,18 +6,19 @@ Math-Verify's own time limit works only on the main thread and cannot stop a hug
 import atexit
 import json
 import os
-import subprocess
-import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
-from ...backends import ConfigError
+from .arithmetic import evaluate
+from .processes import Forker, Worker
 
-_WORKER = Path(__file__).with_name("worker.py")
+K = TypeVar("K")
+V = TypeVar("V")
+
 _CACHE_SIZE = 8192
-# The worker limits its own CPU time. This only catches one that is stuck without using any.
-_STALL_SECONDS = 120
+_MAX_WORKERS = 8
 
 
 class NotCachedError(Exception):
@@ -25,84 +26,82 @@ class NotCachedError(Exception):
 
 
 class Algebra:
-    """One worker, started on first use and again after a comparison kills it."""
-
-    _worker: subprocess.Popen[bytes] | None
+    """Each comparison has a worker to itself. An expression that exhausts one is never sent again."""
 
     def __init__(self) -> None:
-        self._verdicts: dict[tuple[str, str], bool | None] = {}
+        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._runaways: dict[str, None] = {}
         self._disown()
 
     def cached(self, gold: str, answer: str) -> bool | None:
-        try:
-            return self._verdicts[gold, answer]
-        except KeyError:
-            raise NotCachedError from None
+        if (verdict := self._verdicts.get((gold, answer))) is not None:
+            return verdict
+        if gold in self._runaways or answer in self._runaways:
+            return None
+        raise NotCachedError
 
     def equal(self, gold: str, answer: str) -> bool | None:
-        """None if the comparison ran out of time or memory."""
+        """None if either side has run out of time or memory."""
         with suppress(NotCachedError):
             return self.cached(gold, answer)
+        # Comparisons of one expression take turns, so that only the first can pay for it.
         with self._lock:
-            if (gold, answer) not in self._verdicts:
-                if len(self._verdicts) >= _CACHE_SIZE:
-                    del self._verdicts[next(iter(self._verdicts))]
-                self._verdicts[gold, answer] = self._ask(gold, answer)
-            return self._verdicts[gold, answer]
+            turn = self._turns.setdefault(_harder(gold, answer), threading.Lock())
+        with turn:
+            with suppress(NotCachedError):
+                return self.cached(gold, answer)
+            with self._places:
+                reply = self._ask(gold, answer)
+            if word := reply.lstrip("."):
+                self._remember(self._verdicts, (gold, answer), word == "True")
+                return word == "True"
+            # A dot was written for each side that the worker got through alone.
+            self._remember(self._runaways, (gold, answer, _harder(gold, answer))[len(reply)], None)
+            return None
 
     def close(self) -> None:
-        worker, self._worker = self._worker, None
-        if worker:
-            with suppress(OSError), worker:
-                worker.kill()
+        while self._idle:
+            self._idle.pop().close()
+        self._forker.close()
 
     def _disown(self) -> None:
-        """A forked child must not share its parent's worker, nor a lock that was held."""
+        """A forked child must not share its parent's workers, nor a lock that was held."""
         self._lock = threading.Lock()
-        self._worker = None
+        self._turns = WeakValueDictionary[str, threading.Lock]()
+        self._places = threading.Semaphore(_MAX_WORKERS)
+        self._forker = Forker()
+        self._idle: list[Worker] = []
 
-    def _ask(self, gold: str, answer: str) -> bool | None:
+    def _remember(self, cache: dict[K, V], key: K, value: V) -> None:
+        with self._lock:
+            if len(cache) >= _CACHE_SIZE:
+                del cache[next(iter(cache))]
+            cache[key] = value
+
+    def _ask(self, gold: str, answer: str) -> str:
+        worker = self._live_worker()
+        reply = ""
         try:
-            if not self._worker or self._worker.poll() is not None:
-                self._start()
-            reply = self._exchange(json.dumps([gold, answer]))
-        except BaseException:  # After Ctrl-C, the unread reply would answer the next question.
-            self.close()
-            raise
-        if not reply:
-            self.close()
-        return reply == "True" if reply else None
+            reply = worker.exchange(json.dumps([gold, answer]))
+        finally:  # After Ctrl-C too: the unread reply would answer the next question.
+            if reply.lstrip("."):
+                self._idle.append(worker)
+            else:
+                worker.close()
+        return reply
 
-    def _start(self) -> None:
-        self.close()
-        self._worker = subprocess.Popen(
-            [sys.executable, "-P", str(_WORKER)],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONHASHSEED": "0"},  # SymPy's search order follows hashes.
-            start_new_session=True,  # Ctrl-C in the terminal is the parent's to handle.
-        )
-        # A notebook may have found its packages by changing sys.path.
-        greeting = self._exchange(json.dumps([str(entry) for entry in sys.path if entry]))
-        if greeting != "ready":
-            raise ConfigError(f"Math-Verify did not start: {greeting or 'its process ended'}")
+    def _live_worker(self) -> Worker:
+        """One that was killed while idle must not get an answer blamed."""
+        with suppress(IndexError):
+            while not (worker := self._idle.pop()).exchange(""):
+                worker.close()
+            return worker
+        return self._forker.new_worker()
 
-    def _exchange(self, request: str) -> str:
-        """The worker's one-line reply, or "" if it died."""
-        worker = self._worker
-        assert worker and worker.stdin and worker.stdout
-        watchdog = threading.Timer(_STALL_SECONDS, worker.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            worker.stdin.write(request.encode() + b"\n")
-            return worker.stdout.readline().decode().strip()
-        except BrokenPipeError:
-            return ""
-        finally:
-            watchdog.cancel()
+
+def _harder(gold: str, answer: str) -> str:
+    """The side that plain arithmetic cannot read, or else the longer."""
+    return max(answer, gold, key=lambda side: (evaluate(side) is None, len(side)))
 
 
 ALGEBRA = Algebra()
