@@ -3,11 +3,12 @@
 from ..backends.thinking import split_thinking
 from .choice import ChoiceAnswer
 from .json_answer import JsonAnswer
-from .kind import Answer, AnswerKind, read_answer
+from .kind import Answer, AnswerKind
 from .label import LabelAnswer
 from .matching import amatches
 from .maths import MathAnswer, answers_match, extract_answer
 from .model_answer import ModelAnswer
+from .reading import read_answer
 from .text import TextAnswer
 
 __all__ = [

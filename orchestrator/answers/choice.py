@@ -1,74 +1,98 @@
 """Multiple choice: the answer is an option's letter."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import StringConstraints
 
 from ..backends import options
+from .characters import folded, read_folded
 from .kind import Answer
-from .statements import MAX_ANSWER_CHARS, first_sentence, last_marked
+from .languages import AND, NEGATION, OPTION, OR
+from .option_letters import Letters, labels_line, read_letters
+from .statements import MAX_ANSWER_CHARS, Statement, following, marked, or_none
 
-_OPENING = r"(?:[\s*_$`\"'{\[(]|\\[(\[]|\\(?:text|math)[a-z]{0,2}\b|(?i:option|choice|letter)\b)*"
-_LEADING = re.compile(rf"(?P<opening>{_OPENING})(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’]\w)")
-_HEDGE = re.compile(r"[\s*$)}\]]*(?:,|/|or\b|and\b)[\s*$({\[]*[A-Z](?![A-Za-z0-9'’]| [a-z])")
-_CONTINUES = re.compile(r" *[-+^=/<>]? *(?!(?:because|since|as|is|and|which|with)\b)[a-z0-9]")
-_ENDS_LABEL = re.compile(r"[*$}\]]*(?:[.:)]|\s*\Z)")
-_NAMED = re.compile(r"(?<![\w\\])\(([A-Za-z])\)|\b(?i:option|choice) \(?([A-Z])\b|\b([A-Z])\)")
-_VERDICT = re.compile(
-    r"\b(?:correct|right|best) (?:option|choice)(?: is|:):?(?P<named>[^\n]{1,80})"
-    r"|\b(?:ans|answer|answer choice|option:)[ .:-]{1,3}(?P<closing>\(?(?-i:[A-Z])\b)[).]*(?=\s*\Z)"
-    r"|(?P<subject>\(?\b(?-i:[A-Z])\)?)\** is (?:the )?(?:correct|answer|(?:right|best) (?:answer|option|choice))",
+_PICKS = re.compile(
+    r"\b(?:(?:correct|right|best|closest|nearest|final|most \w+) (?:option|choice|match|one|statement)s?"
+    r"|(?:answer|option|choice) (?:that|which|closest)|closest answer)"
+    r"(?:(?: (?:[^\n.:]|\.\d){1,80}?)? (?:is|are|would be)\b|\**:)"
+    r"|\b(?:I|we)(?:['’](?:ll|d)| will| would)? (?:go with|choose|pick|select)\b"
+    r"|\b(?:ans|answer|answer choice|option:)[ .:-]{1,3}(?=\(?(?-i:[A-Z])[).]*\Z)"
+    r"|选择?(?= ?\(?[A-Z])|正确的?选项[是为:]|正しい選択肢は",
     re.IGNORECASE,
 )
+_SUBJECT = r"(?<![A-Za-z\d])\(?[A-Z]\)?\**"
+_VERDICT = re.compile(
+    rf"(?P<subject>(?:{_SUBJECT},? ?(?:{OR}|{AND}|{NEGATION}|[,、]) ?(?:{OPTION} )?){{0,9}}{_SUBJECT})"
+    r"(?: (?:is|are) (?:both )?(?:the (?:(?:correct|right|best) )?(?P<outright>answer|option|choice)|correct)|是?正确)"
+)
+_DOUBT = re.compile(rf"(?:{NEGATION}|\b(?i:if|whether)\b|若|如果)(?:(?! but | so )[^,;.:\n，。])*\Z")
 
 
 @options
 class ChoiceAnswer:
-    letters: Annotated[str, StringConstraints(pattern="^[A-Za-z]+$", to_upper=True)] = "ABCDEFGHIJ"
+    """The letter of one option."""
+
+    letters: Annotated[str, StringConstraints(pattern="^[A-Za-z]+$", to_upper=True)] = "ABCDEFGHIJ"  # those on offer
     instruction: str = 'Think step by step, then end with "Answer: " and the letter of the correct option.'
 
     def extract(self, text: str) -> Answer | None:
-        return last_marked(text, self._read) or self._unmarked(text[-MAX_ANSWER_CHARS:].strip())
+        return or_none(read_folded, text, self._find)
 
     def matches(self, gold: str, answer: str) -> bool:
-        letter = self._leading(gold[:MAX_ANSWER_CHARS])
-        other = self._leading(answer[:MAX_ANSWER_CHARS])
-        return letter.value == other.value if letter and other else gold == answer
+        first, second = (_distinct(self._read(folded(text[:MAX_ANSWER_CHARS])).chosen) for text in (gold, answer))
+        return gold == answer or (len(first) == 1 and first == second)
 
-    def _read(self, line: str) -> Answer | None:
-        """The letter that starts a statement, or the only option that it names."""
-        if answer := self._leading(line):
-            return answer
-        if any(_HEDGE.match(line, name.end()) for name in _NAMED.finditer(line)):
-            return None
-        named = {"".join(groups) for groups in _NAMED.findall(first_sentence(line))}
-        return self._option(named.pop()) if len(named) == 1 else None
+    def _find(self, text: str) -> Answer | None:
+        """The weightiest claim that chooses anything decides, and it must choose one option that still stands."""
+        ruled_out: set[str] = set()
+        for claim in self._claims(text.rstrip()):
+            if claim.chosen:
+                letter, *others = _distinct(claim.chosen)
+                return None if others or letter in ruled_out else Answer(letter, claim.chosen[0])
+            ruled_out |= _distinct(claim.ruled_out)
+        return None
 
-    def _leading(self, line: str) -> Answer | None:
-        found = _LEADING.match(line)
-        if not found or _HEDGE.match(line, found.end()):
-            return None
-        # "A farmer", "I think" and "b = 3" start with a letter too.
-        could_be_word = found["letter"] in "AI" or found["letter"].islower()
-        is_named = any(character.isalpha() for character in found["opening"])
-        if could_be_word and not is_named and _CONTINUES.match(line, found.end()):
-            return None
-        return self._option(found["letter"])
+    def _claims(self, text: str) -> Iterator[Letters]:
+        tail = max(0, len(text) - MAX_ANSWER_CHARS)
+        picks = following(text, (pick.span() for pick in _PICKS.finditer(text, tail) if not _is_doubted(pick)))
+        for statement in marked(text, (replace(pick, is_conditional="would" in pick.marker) for pick in picks)):
+            yield self._read_statement(text, statement)
+        yield self._verdicts(text[tail:])
+        yield self._lone_option(text[tail:].lstrip().splitlines())
 
-    def _unmarked(self, text: str) -> Answer | None:
-        """A verdict in other words, or one option alone on the first or last line."""
-        if verdicts := list(_VERDICT.finditer(text)):
-            return self._read(verdicts[-1][verdicts[-1].lastindex or 0])
-        lines = text.splitlines()
-        options = {index: answer for index, line in enumerate(lines) if (answer := self._listed(line))}
-        if len({answer.value for answer in options.values()}) != 1:
-            return None
-        return options.get(len(lines) - 1) or options.get(0)
+    def _read(self, line: str) -> Letters:
+        return read_letters(line, self.letters)
 
-    def _listed(self, line: str) -> Answer | None:
-        found = _LEADING.match(line)
-        return self._leading(line) if found and _ENDS_LABEL.match(line, found.end()) else None
+    def _read_statement(self, text: str, statement: Statement) -> Letters:
+        """A list of options under the marker chooses them all."""
+        found = self._read(statement.text)
+        next_line = text[statement.end : statement.end + MAX_ANSWER_CHARS].partition("\n")[2].partition("\n")[0]
+        is_under_marker = statement.marker and "\n" in text[statement.start : statement.end]
+        if is_under_marker and labels_line(statement.text) and labels_line(next_line):
+            found.chosen.extend(self._read(next_line).chosen)
+        return found
 
-    def _option(self, letter: str) -> Answer | None:
-        return Answer(letter.upper(), letter) if letter.upper() in self.letters else None
+    def _verdicts(self, text: str) -> Letters:
+        """The last "D is the answer", or else every "D is correct"."""
+        verdicts = [verdict for verdict in _VERDICT.finditer(text) if not _is_doubted(verdict)]
+        outright = [verdict for verdict in verdicts if verdict["outright"]]
+        return self._together([verdict["subject"] for verdict in outright[-1:] or verdicts])
+
+    def _lone_option(self, lines: list[str]) -> Letters:
+        """The options that start lines, provided that the first or last line is one of those."""
+        is_placed = lines and (labels_line(lines[0]) or labels_line(lines[-1]))
+        return self._together(list(filter(labels_line, lines)) if is_placed else [])
+
+    def _together(self, lines: list[str]) -> Letters:
+        return Letters([letter for line in lines for letter in self._read(line).chosen], [])
+
+
+def _is_doubted(claim: re.Match[str]) -> bool:
+    return bool(_DOUBT.search(claim.string, max(0, claim.start() - 60), claim.start()))
+
+
+def _distinct(letters: list[str]) -> set[str]:
+    return set(map(str.upper, letters))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from ..backends import options
 from .kind import Answer
-from .statements import last_marked
+from .statements import last_marked, or_none
 
 _FENCE = re.compile(r"^[ \t]{0,8}```[\w-]{0,20}[ \t\r]*$", re.MULTILINE)
 _OPENING = re.compile(r'\{(?=\s*(?:["\'}]|//|\w{1,40} ?:))|\[(?=\s*(?:["{\[\]\d-]|true|false|null))')
@@ -21,6 +21,8 @@ _INVALID = (ValueError, RecursionError, ArithmeticError)
 
 @options
 class JsonAnswer:
+    """A JSON value, optionally under a schema."""
+
     schema: dict[str, Any] | str | Path | None = None
     """Inline, or a file's path. Once constructed, it is the schema itself."""
     instruction: str = "Think step by step, then end with your answer as JSON{schema}"
@@ -77,7 +79,7 @@ def find_json(text: str, accepts: Callable[[str, Any], bool]) -> Answer | None:
         if answer := read(span):
             return answer
     blocks = _FENCE.split(text)[1:-1:2]
-    return (blocks and read(blocks[-1])) or last_marked(text, lambda line: read(line.strip("`*.")))
+    return (blocks and read(blocks[-1])) or or_none(last_marked, text, lambda line: read(line.strip("`*.")))
 
 
 def same_json(gold: str, answer: str) -> bool:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from ..backends.thinking import split_thinking
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -27,9 +25,3 @@ class AnswerKind(Protocol):
 
     def matches(self, gold: str, answer: str) -> bool:
         """Whether two values are the same answer. May block; called from any thread."""
-
-
-def read_answer(kind: AnswerKind, text: str) -> Answer | None:
-    """The answer a chain gives outside its thinking."""
-    _, visible = split_thinking(text)
-    return kind.extract(visible) if visible else None

@@ -7,16 +7,19 @@ from pydantic import field_validator
 
 from ..backends import options
 from .kind import Answer
-from .statements import MAX_ANSWER_CHARS, first_sentence, last_marked, unwrap
+from .prose import first_sentence, is_negated, unwrap
+from .statements import MAX_ANSWER_CHARS, NoAnswerError, last_marked, or_none
 
-_NEGATION = re.compile(r"(?:\b(?:not|non|never|neither|nor|than)|n['’]t)(?: an?| very)?[\s*\"'-]*\Z", re.I)
+_EXCLUDED = re.compile(r"\b(?:non|than)(?: an?)?[\s*\"'-]*\Z", re.I)
 _REASON = re.compile(r" (?:because|since|as|although|though|but|despite) | \(| [-–—] ")
 _SEPARATOR = re.compile(r"(?:\\?_|\s)+")
 
 
 @options
 class LabelAnswer:
-    labels: tuple[str, ...] = ()
+    """One label from a fixed list."""
+
+    labels: tuple[str, ...] = ()  # at least two
     instruction: str = 'Think step by step, then end with "Answer: " and exactly one of these labels: {labels}'
 
     @field_validator("labels", mode="before")
@@ -40,6 +43,12 @@ class LabelAnswer:
         object.__setattr__(self, "instruction", instruction)
 
     def extract(self, text: str) -> Answer | None:
+        return or_none(self._find, text)
+
+    def matches(self, gold: str, answer: str) -> bool:
+        return _key(gold) == _key(answer)
+
+    def _find(self, text: str) -> Answer | None:
         lines = text.strip().splitlines() or [""]
         last, first = lines[-1][-MAX_ANSWER_CHARS:], lines[0][:MAX_ANSWER_CHARS]
         return (
@@ -48,9 +57,6 @@ class LabelAnswer:
             or self._exactly(first_sentence(first))
             or self._only_mention(last)
         )
-
-    def matches(self, gold: str, answer: str) -> bool:
-        return _key(gold) == _key(answer)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
@@ -75,12 +81,16 @@ class LabelAnswer:
         return self._label(text.strip()) or self._label(unwrap(text))
 
     def _only_mention(self, line: str) -> Answer | None:
+        """Raises `NoAnswerError` if the line affirms several labels."""
         spans = {
             _key(found[0]): found[0]
             for found in self._mention.finditer(line)
-            if not _NEGATION.search(line, max(0, found.start() - 20), found.start())
+            if not is_negated(line, found.start())
+            and not _EXCLUDED.search(line, max(0, found.start() - 20), found.start())
         }
-        return self._label(spans.popitem()[1]) if len(spans) == 1 else None
+        if len(spans) > 1:
+            raise NoAnswerError
+        return self._label(spans.popitem()[1]) if spans else None
 
     def _label(self, span: str) -> Answer | None:
         label = self._by_key.get(_key(span))

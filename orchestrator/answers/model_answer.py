@@ -14,6 +14,8 @@ from .strict_schema import strict_schema
 
 @options
 class ModelAnswer:
+    """JSON that a pydantic class validates."""
+
     model: ImportString[type[Any]]
     """The class, or its dotted name."""
     instruction: str = "Give your answer as JSON{schema}"

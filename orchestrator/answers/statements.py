@@ -5,10 +5,13 @@ Every pattern and window is bounded, so the work is linear in the reply's length
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from .kind import Answer
+from .languages import NEGATION, REMARK
+from .markers import markers
+from .prose import is_negated, unframed
 
 MAX_ANSWER_CHARS = 2000
 _MAX_MARKERS = 64
@@ -21,36 +24,24 @@ _PLACEHOLDER = re.compile(r"[\s.?_…]*|(?:\\text\{)?[<\[]?(?:your |final )*answ
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,]|\\[()\[\],; ]|\\q?quad|\\text\{\s*(?:and|or)\s*\}|and|or|\w(?:_\w)?\s*=)*")
 _JOINER = re.compile(r"(?<!\\),|and|or")
 
-# The question, restated between "the answer to" and "is". An "is" of its own does not end it.
-_RESTATED = r"(?:[\"“][^\n\"“”]{1,300}[\"”]|[^\n.:\"“]){1,60}?(?<!what)(?<!much)(?<!which)"
-_MARKER = re.compile(
-    rf"answers?(?: (?:to|for) {_RESTATED}(?= is\b)| choice| option)?[*_}}]{{0,3}} ?"
-    r"(?:(?:is|are|would be|should be|will be|must be)\b"
-    r"(?:,? (?:indeed|therefore|thus|simply|just|actually|exactly|still|equal to)\b)?,?[*_]{0,2} ?:?"
-    r"|[:：=]|[-–] |(?=\r?\n))"
-    r"|答案(?:[是为][:：]?|[:：])|####(?!#)|\na:",
-    re.IGNORECASE,
-)
 _HEADING = re.compile(r"(?:^|\n)[#*_ ]*(?:step \d+: )?(?:the )?(?:final )?\Z", re.IGNORECASE)
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|suppose|assume|assuming|hope|wrong|incorrect|previous|earlier)"
-    r"(?: that)?(?: the| my| our| your| this)?(?: final)? \Z",
+    r"(?: that)?(?: the| my| our| your| this)?(?: final| correct)? \Z",
     re.IGNORECASE,
 )
-_LEAD = re.compile(r"(?:[*_]{1,3}:?(?=\s)|[\s:])*")
+_DOUBTED = re.compile(r"(?:not|n['’]t) (?:think|believe)(?: that)? the(?: final| correct)? \Z")
+_CONDITION = re.compile(r"\b(?:if|had|were|otherwise|without)\b(?:[^.\n]|\.\d)*\Z", re.IGNORECASE)
+_LEAD = re.compile(r"(?:[*_]{1,3}:?(?=\s)|[\s:}]|\\[ ,;]|\\q?quad\b)*")
 _NUMBERED_STEP = re.compile(r"[*_: \r]*\n\s*1[.)] +\S")
 _CODE_FENCE = re.compile(r"```(?!text|plain|markdown|latex|output)[a-z+]{1,12}\r?\n")
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\bSt)\.\s|。")
-_WRAPPED = re.compile(
-    r"\\(?:text|textbf|textit|mathrm|mathbf)\s*\{([^{}]*)\}|\$([^$]+)\$|\\\((.+)\\\)"
-    r"|\*{1,3}([^*]+)\*{0,3}|([^*]+)\*{2,3}|__(.+)__|`([^`]+)`|\"([^\"]+)\"|“(.+)”|'([^']+)'"
-)
 _NOT_AN_ANSWER = re.compile(
-    r"(?:not|correct|incorrect|right|wrong|reasonable|consistent|valid|also|unclear"
-    r"|as follows|the following|below|above|that|because|given|based|in the|boxed)\b",
+    r"(?:correct|incorrect|right|wrong|reasonable|consistent|valid|also|unclear"
+    rf"|as follows|the following|below|above|that|because|given|based|in the|boxed)\b|{REMARK}",
     re.IGNORECASE,
 )
+_DENIAL = re.compile(rf"[*_]*(?:(?:\w+ly|is|can|should|must|would) ?)?{NEGATION}[*_]*(?: be| equal to)? *+(?![.,]|\Z)")
 
 
 @dataclass(frozen=True)
@@ -60,6 +51,19 @@ class Statement:
     text: str
     """A box's content, or the line that follows a marker."""
     marker: str = ""
+    is_conditional: bool = False
+    """As in "if there were four, the answer would be 8"."""
+
+    @property
+    def denied(self) -> str | None:
+        """What follows "the answer is not"."""
+        denial = _DENIAL.match(self.text) if self.marker else None
+        return self.text[denial.end() :] if denial else None
+
+    @property
+    def is_sentence(self) -> bool:
+        """ "The answer is" may go on to describe the answer, where "Answer:" gives it."""
+        return self.marker[-1:].isalpha() and self.marker not in ("answer", "answers")
 
     @property
     def is_terse(self) -> bool:
@@ -67,8 +71,12 @@ class Statement:
         return self.marker in ("####", "a:")
 
 
-class UnclosedBoxError(Exception):
-    """The reply breaks off inside its last box, so whatever came earlier is not its answer."""
+class NoAnswerError(Exception):
+    """The reply ends on something that is no answer, such as a hedge, so nothing earlier in it counts."""
+
+
+class UnclosedBoxError(NoAnswerError):
+    """The reply breaks off inside its last box."""
 
 
 def last_boxes(text: str) -> list[Statement]:
@@ -78,7 +86,7 @@ def last_boxes(text: str) -> list[Statement]:
         content, end = _read_box(marker)
         if end is None and not boxes:
             raise UnclosedBoxError
-        if _PLACEHOLDER.fullmatch(content):
+        if _PLACEHOLDER.fullmatch(content) or is_negated(text, marker.start()):
             continue
         if boxes and not (end and _is_list_gap(text[end : boxes[0].start])):
             break
@@ -112,26 +120,43 @@ def _is_list_gap(gap: str) -> bool:
     return len(gap) < 50 and bool(_JOINER.search(gap) and _BETWEEN_BOXES.fullmatch(gap))
 
 
-def stated(text: str, start: int = 0) -> Iterator[Statement]:
-    """What follows "the answer is", "Answer:", `####` or a closing "A:", from last to first."""
-    for marker in reversed(deque(_MARKER.finditer(text, start), _MAX_MARKERS)):
-        before = text[max(0, marker.start() - 50) : marker.start()]
-        window = text[marker.end() : marker.end() + MAX_ANSWER_CHARS]
-        rest = _LEAD.sub("", window, count=1)
-        display = _DISPLAY.match(rest)
-        line = display[0] if display else rest.partition("\n")[0].rstrip()
-        name = marker[0].lower().strip("*_} \n")
-        is_aside = (
-            (name[-1] not in ":：" and _NOT_AN_ANSWER.match(line))
-            or _SUPPOSED.search(before)
-            or _is_in_code(text, marker.start())
-            or (name in ("answer", "answers") and not _HEADING.search(before))
-            or _NUMBERED_STEP.match(window)
-            or (name == "a:" and line != rest.rstrip())
-        )
-        if line and not is_aside:
-            end = marker.end() + len(window) - len(rest) + len(line)
-            yield Statement(marker.start(), end, line, name)
+def stated(text: str, start: int = 0) -> list[Statement]:
+    """What follows "the answer is", "Answer:", `####` or a closing "A:", the weightiest first."""
+    return _by_weight(following(text, markers(text, start)))
+
+
+def following(text: str, spans: Iterable[tuple[int, int]]) -> list[Statement]:
+    """The statements that the markers at `spans` introduce."""
+    found = (_statement(text, *span) for span in deque(spans, _MAX_MARKERS))
+    return [statement for statement in found if statement]
+
+
+def _statement(text: str, start: int, end: int) -> Statement | None:
+    before = text[max(0, start - 50) : start]
+    window = text[end : end + MAX_ANSWER_CHARS]
+    rest = _LEAD.sub("", window, count=1)
+    display = _DISPLAY.match(rest)
+    line = display[0] if display else rest.partition("\n")[0].rstrip()
+    name = text[start:end].lower().strip("*_} \n")
+    is_aside = (
+        (name[-1] not in ":：" and _NOT_AN_ANSWER.match(line))
+        or _SUPPOSED.search(before)
+        or _is_in_code(text, start)
+        or (name in ("answer", "answers") and window[:1].isspace() and not _HEADING.search(before))
+        or _NUMBERED_STEP.match(window)
+        or (name == "a:" and line != rest.rstrip())
+    )
+    if is_aside or not (content := unframed(line)):
+        return None
+    if _DOUBTED.search(before):
+        content = f"not {content}"
+    is_conditional = "would" in name and bool(_CONDITION.search(text, max(0, start - 200), start))
+    return Statement(start, end + len(window) - len(rest) + len(line), content, name, is_conditional)
+
+
+def _by_weight(statements: list[Statement]) -> list[Statement]:
+    """From last to first, but what holds only under a condition comes after the rest."""
+    return sorted(statements, key=lambda statement: (statement.is_conditional, -statement.start))
 
 
 def _is_in_code(text: str, position: int) -> bool:
@@ -140,29 +165,31 @@ def _is_in_code(text: str, position: int) -> bool:
     return fence >= 0 and bool(_CODE_FENCE.match(text, fence))
 
 
-def last_marked(text: str, read: Callable[[str], Answer | None]) -> Answer | None:
-    """The last box or statement that `read` accepts. Differing boxes in a list are a hedge."""
-    try:
-        boxes = last_boxes(text)
-    except UnclosedBoxError:
-        return None
-    statements = [statement for statement in stated(text) if not statement.is_terse]
+def marked(text: str, others: Iterable[Statement] = ()) -> list[Statement]:
+    """The last box, the statements and `others`, the weightiest first. Differing boxes in a list are a hedge."""
+    boxes = last_boxes(text)
     if len({box.text for box in boxes}) > 1:
-        return None
-    for statement in sorted(statements + boxes, key=lambda s: s.start, reverse=True):
-        if not has_box(statement.text) and (answer := read(statement.text)):
+        raise NoAnswerError
+    statements = [one for one in (*stated(text), *others) if not one.is_terse and not has_box(one.text)]
+    return _by_weight(statements + [box for box in boxes if not has_box(box.text)])
+
+
+def last_marked(text: str, read: Callable[[str], Answer | None]) -> Answer | None:
+    """The weightiest box or statement that `read` accepts, unless the reply goes on to deny it."""
+    denied = []
+    for statement in marked(text):
+        if statement.denied is not None and ":" not in statement.marker:
+            denied.append(read(statement.denied))
+        elif answer := read(statement.text):
+            if answer in denied:
+                raise NoAnswerError
             return answer
     return None
 
 
-def first_sentence(line: str) -> str:
-    return _SENTENCE_END.split(line, maxsplit=1)[0]
-
-
-def unwrap(text: str) -> str:
-    """The part of `text` inside its emphasis, quotes or LaTeX wrappers, without a full stop."""
-    while True:
-        text = text.strip().rstrip(".。").rstrip()
-        if not (wrapped := _WRAPPED.fullmatch(text)):
-            return text
-        text = wrapped[wrapped.lastindex or 0]
+def or_none(read: Callable[..., Answer | None], *arguments: object) -> Answer | None:
+    """What `read` returns, or None if it finds that the reply has no answer."""
+    try:
+        return read(*arguments)
+    except NoAnswerError:
+        return None

@@ -6,8 +6,10 @@ import unicodedata
 from pydantic import PositiveInt
 
 from ..backends import options
+from .characters import folded
 from .kind import Answer
-from .statements import first_sentence, last_marked, unwrap
+from .prose import first_sentence, unwrap
+from .statements import last_marked, or_none, stated
 
 _MAX_CHARS_PER_WORD = 12
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
@@ -19,12 +21,17 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 @options
 class TextAnswer:
-    max_words: PositiveInt = 8
+    """A few words, compared without case or punctuation."""
+
+    max_words: PositiveInt = 8  # a longer answer is none
     instruction: str = 'Think step by step, then end with "Answer: " and your answer in a few words.'
 
     def extract(self, text: str) -> Answer | None:
-        statement = last_marked(text, lambda line: Answer(line, line))
-        return self._short(first_sentence(statement.span) if statement else text)
+        statement = or_none(last_marked, text, _first_phrase)
+        if statement:
+            return self._short(statement.span)
+        is_denial = any(one.denied is not None for one in stated(text))
+        return None if is_denial else self._short(text)
 
     def matches(self, gold: str, answer: str) -> bool:
         return _words(gold) == _words(answer)
@@ -39,8 +46,13 @@ class TextAnswer:
         return Answer(" ".join(span.split()), span)
 
 
+def _first_phrase(line: str) -> Answer:
+    phrase = unwrap(first_sentence(line))
+    return Answer(phrase, phrase)
+
+
 def _words(text: str) -> list[str]:
     """Ignores case, spacing, a leading article and the punctuation between words."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
-    folded = _THOUSANDS.sub("", _ARTICLE.sub("", folded.strip()))
-    return _WORD.findall(_INITIAL_DOT.sub("", folded)) or [folded]
+    plain = unicodedata.normalize("NFKC", folded(text)).casefold().replace("’", "'")
+    plain = _THOUSANDS.sub("", _ARTICLE.sub("", plain.strip()))
+    return _WORD.findall(_INITIAL_DOT.sub("", plain)) or [plain]

@@ -98,7 +98,7 @@ UNMARKED = [
     ("That leaves 20 - 8 = 12 sweets.", "12"),
     ("It costs $1,200.50 in all.", "1200.50"),
     ("It falls to -4.", "-4"),
-    ("She reads pages 3-5", "5"),
+    ("She reads pages 3-5", "3-5"),
     ("Each gets 3/4 of a pie.", "3/4"),
     (r"Hence $h = 4\sqrt{3}$.", r"4\sqrt{3}"),
     (r"So the chance is \(\frac{2}{9}\) overall.", r"\frac{2}{9}"),

@@ -88,6 +88,47 @@ SAME_AT_ONCE = pairs(r"""
     \begin{pmatrix} 1/2 \\ 3 \end{pmatrix} ¦ (0.5, 3)
     \begin{pmatrix}1&2\\3&4\end{pmatrix} ¦ \begin{bmatrix} 1 & 2 \\ 3 & 4 \\ \end{bmatrix}
     2\sqrt3 ¦ 2 sqrt(3)
+    105 ¦ 7!!
+    28 ¦ (3+4)!!!
+    720 ¦ (3!)!
+    36 ¦ 3 dozen
+    45 ¦ forty-five
+    2.5 ¦ 2{,}5
+    0.125 ¦ 0{,}125
+    2.5 ¦ 2 and a half
+    27 ¦ २७
+    2.5 ¦ ٢٫٥
+    35000 ¦ 3万5千
+    120000000 ¦ 1.2亿元
+    123400000 ¦ 1億2340万
+    2300000 ¦ 二百三十万
+    105 ¦ 一百零五
+    50000 ¦ 5만 원
+    3 ¦ 3千克
+    2/3 ¦ 3分之2
+    0.2 ¦ 百分之20
+    2000000 ¦ 2 Millionen Euro
+    300000 ¦ 3 लाख
+    70000 ¦ $70k
+    2m ¦ 2 m
+    6-9 ¦ 6–9 days
+    6-9 ¦ 6 to 9
+    6\%-9\% ¦ 6-9\%
+    3/4/2021 ¦ 03/04/2021
+    -3 ¦ 6 - 9
+    3 ¦ 9-6
+    x \ne 2 ¦ x != 2
+    x > 2 ¦ x \gt 2
+    2:7 ¦ S_1:S_2 = 2:7
+    4 ¦ |\overrightarrow{MN}| = 4
+    4 ¦ \overline{MN} = 4
+    4 ¦ [ABC] = 4
+    1/4 ¦ P(A|B) = 0.25
+    3y ¦ \frac{\partial f}{\partial x} = 3y
+    2 ¦ \frac{AD}{DB} = 2
+    (1,5),(2,6) ¦ m=2, n=6 \text{ or } m=1, n=5
+    (1,5),(2,6) ¦ x_1=1, y_1=5, x_2=2, y_2=6
+    m=1,n=5;m=2,n=6 ¦ n=6,m=2;n=5,m=1
 """)
 DIFFERENT_AT_ONCE = pairs(r"""
     0.00000003 ¦ 0.00000004
@@ -145,6 +186,22 @@ DIFFERENT_AT_ONCE = pairs(r"""
     4 ¦ 10^{10^{10}}
     4 ¦ (10^{9})!
     4 ¦ 1e999999999
+    113 ¦ 23!!
+    720 ¦ 3!!
+    3 ¦ 3 dozen
+    3 ¦ 3万
+    1.5 ¦ 1,5
+    6-9 ¦ 7-10
+    6-9 ¦ -3
+    6 - 9 ¦ 7 - 10
+    3-1 ¦ 4-2
+    10\%-20\% ¦ 20\%-30\%
+    1/3/2021 ¦ 2/6/2021
+    2021-03-04 ¦ 2021-04-03
+    2021-03-04 ¦ 2014
+    6 ¦ |x| = 6
+    (1,5),(2,6) ¦ m=1, n=6; m=2, n=5
+    m=1,n=5;m=2,n=6 ¦ m=1,n=6;m=2,n=5
 """)
 SAME_BY_ALGEBRA = pairs(r"""
     \frac{\sqrt{3}}{3} ¦ \frac{1}{\sqrt3}
@@ -166,6 +223,8 @@ SAME_BY_ALGEBRA = pairs(r"""
     y = 2x + 3 ¦ 4x - 2y + 6 = 0
     x \geq 2 ¦ 2 ≤ x
     1 < x \le 2 ¦ (1, 2]
+    1 \lt x \le 2 ¦ (1, 2]
+    \binom{5}{2} \cdot 5!! ¦ 150
     x < 0 \text{ or } x > 1 ¦ (-\infty, 0) \cup (1, \infty)
 """)
 DIFFERENT_BY_ALGEBRA = pairs(r"""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.answers import MathAnswer, answers_match, extract_answer
+from orchestrator.answers import ChoiceAnswer, MathAnswer, answers_match, extract_answer, read_answer
 
 read_pool = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "grading.py"))["read_pool"]
 
@@ -16,15 +16,16 @@ def rows(path):
 
 
 def test_the_model_labelled_cases(public_data):
-    cases = rows(public_data.parent / "answer-cases.jsonl")
+    cases = rows(public_data.parent / "answer-cases.jsonl") + rows(public_data.parent / "inputs" / "answers.jsonl")
     assert cases
     for case in cases:
+        kind = ChoiceAnswer() if case.get("kind") == "choice" else MathAnswer()
         if "match" in case:
-            assert answers_match(case["gold"], case["answer"]) is case["match"], case
-        elif case["answer"] is None:
-            assert extract_answer(case["text"]) is None, case
+            assert kind.matches(case["gold"], case["answer"]) is case["match"], case
+        elif answer := read_answer(kind, case["text"]):
+            assert case["answer"] and kind.matches(case["answer"], answer.value), case
         else:
-            assert answers_match(case["answer"], extract_answer(case["text"])), case
+            assert case["answer"] is None or case.get("or_none"), case
 
 
 @pytest.mark.parametrize(

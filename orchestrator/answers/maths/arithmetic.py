@@ -13,7 +13,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from .notation import DECIMAL
+from .numerals import DECIMAL
 
 Number = Fraction | complex
 
@@ -90,8 +90,11 @@ class _Reader:
         if sign := self.accept("+", "-"):
             return self.signed() if sign == "+" else -self.signed()
         base = self.atom()
-        if self.accept("!"):
-            base = _factorial(base)
+        step = 0
+        while self.accept("!"):
+            step += 1
+        if step:
+            base = _factorial(base, step)
         if self.accept(r"^\circ"):
             return base * _CONSTANTS[r"\pi"] / 180
         return _power(base, self.atom()) if self.accept("^") else base
@@ -151,10 +154,11 @@ def _finite(number: Number) -> complex:
     return complex(number)
 
 
-def _factorial(number: Number) -> Number:
-    if not isinstance(number, Fraction) or number.denominator != 1:
+def _factorial(number: Number, step: int) -> Number:
+    """7! has a step of 1, and 7!!, which is 7 * 5 * 3, of 2."""
+    if not isinstance(number, Fraction) or number.denominator != 1 or number < 0:
         raise ValueError("the factorial of a variable")
-    return complex(math.inf) if number > _MAX_FACTORIAL else Fraction(math.factorial(int(number)))
+    return complex(math.inf) if number > _MAX_FACTORIAL else Fraction(math.prod(range(int(number), 0, -step)))
 
 
 def _power(base: Number, exponent: Number) -> Number:

@@ -20,6 +20,9 @@ _INTEGER = re.compile(r"[-+]?[0-9]+")
 # Math-Verify would read these as products of letters, and "1 2" as a sum.
 _NOT_ALGEBRA = re.compile(r"\\text\b|(?<![\\a-zA-Z{])[a-z]{4,}|[\d.] [\d.]|\.\d*\.|[^ -~]|\A\Z")
 _INFINITY = re.compile(r"[-+]? ?\\infty")
+_CHAIN = re.compile(r"[\d.]+(?:(?: ?(?:\\%)? ?- ?[\d.]+)+|(?:/\d+){2,})")
+_DATE = re.compile(r"\d+/\d+/\d+|\d{4}-\d\d?-\d\d?|\d\d?-\d\d?-\d{4}")
+_RANGE = re.compile(r"(\d+(?:\.\d+)?)(?:\\%)?-(\d+(?:\.\d+)?)")
 _SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 
@@ -40,6 +43,8 @@ class Comparison:
             return gold == answer
         try:
             first, second = read_value(gold), read_value(answer)
+            if bool(first.unit) != bool(second.unit) and _SPACE.sub("", first.whole) == _SPACE.sub("", second.whole):
+                return True  # The m of "2 m" may be the variable of "2m".
             if first.items and not second.items:  # "100,200" is a list beside a list.
                 second = read_value(answer.replace(",", ", ")) if "," in answer else second
             elif second.items and not first.items:
@@ -65,6 +70,10 @@ class Comparison:
             return True
         if gold.words or answer.words:
             return (gold.words or _squeezed(gold).casefold()) == (answer.words or _squeezed(answer).casefold())
+        if _CHAIN.fullmatch(gold.text) and _CHAIN.fullmatch(answer.text):
+            return _links(gold.text) == _links(answer.text)
+        if _is_range_or_date(gold.text) or _is_range_or_date(answer.text):
+            return False
         return self._expressions(gold.text, answer.text) or self._percentages(gold, answer)
 
     def _relations(self, gold: Value, answer: Value) -> bool:
@@ -154,6 +163,16 @@ def _worked_out(value: Value) -> Value:
     result = results.pop()
     is_true = not results and result and result.is_constant
     return replace(value, text=sides[-1]) if is_true else value
+
+
+def _links(chain: str) -> list[object]:
+    """The numbers of a range, a score or a date. 3-5 is not 4-6, although both come to -2."""
+    return [getattr(evaluate(number), "number", number) for number in re.findall(r"[\d.]+", chain)]
+
+
+def _is_range_or_date(text: str) -> bool:
+    ends = _RANGE.fullmatch(text)
+    return float(ends[1]) < float(ends[2]) if ends else bool(_DATE.fullmatch(text))
 
 
 def _own_text(value: Value) -> str:

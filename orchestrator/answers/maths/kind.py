@@ -5,7 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from ...backends import options
-from ..kind import Answer, read_answer
+from ..characters import read_folded
+from ..kind import Answer
+from ..reading import read_answer
+from ..statements import or_none
 from .algebra import ALGEBRA, NotCachedError
 from .comparison import Comparison, Oracle
 from .extraction import find_answer
@@ -13,6 +16,8 @@ from .extraction import find_answer
 
 @options
 class MathAnswer:
+    """A number, expression, list or word, compared by value."""
+
     last_number: bool = True
     """Take the reply's last number when no answer is marked. Off for training rewards."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -24,7 +29,7 @@ class MathAnswer:
     instruction: str = "Please reason step by step, and put your final answer within \\boxed{}."
 
     def extract(self, text: str) -> Answer | None:
-        return find_answer(text, self.last_number)
+        return or_none(read_folded, text, lambda plain: find_answer(plain, self.last_number))
 
     def matches(self, gold: str, answer: str) -> bool:
         return self._compare(gold, answer, ALGEBRA.equal)

@@ -5,33 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
 
-from .notation import THOUSANDS, normalise
+from .notation import normalise
+from .numerals import NUMBER_WORDS, THOUSANDS
 from .units import split_unit
 
 BARE, SET, UNION, RATIO = "", "{}", "∪", ":"
-NUMBER_WORDS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-]
 RELATION = re.compile(r"[=<>]|\\(?:[lgn]e|neq|equiv|in)(?![a-zA-Z])")
 
 _MAX_DEPTH = 20
@@ -42,9 +20,12 @@ _ONE_NUMBER = re.compile(rf"[^\d,]*{THOUSANDS}(?!\d)[^,]*")
 _ENCLOSED = re.compile(r"(\\\{|\\langle|[(\[{])(.*?)(\\\}|\\rangle|[)\]}])")
 _MATRIX = re.compile(r"[(\[]? *\\begin\{(?:[pb]?matrix|array\}\{[lcr]+)\}(.*)\\end\{\w+\} *[)\]]?")
 _TEXT = re.compile(r"\\text\{([^{}]*)\}")
+_SYMBOLS = r"(?:[A-Za-z ]|\\text\{[^{}]*\}|\\(?!frac|sqrt|pi\b)[a-zA-Z]+\b(?:\{[A-Za-z]+\})?|_\{[^{}]*\}|')++"
+_SEGMENT = r"\{(?: ?\|?[A-Z]{2}\|? ?|(?:d|\\partial)(?:\^\{\d\})? ?[a-zA-Z](?:\^\{\d\})?)\}"
+# Also a ratio, a length, an area or a derivative: AB:CD, |PQ|, [ABC], dy/dx.
 _NAME = re.compile(
-    r"(?:\\angle *)?(?:[A-Za-z ]|\\text\{[^{}]*\}|\\(?!frac|sqrt|pi\b)[a-zA-Z]+\b|_\{[^{}]*\}|')++"
-    r"(?:\([\w, ]+\))?|\([a-zA-Z, ]+\)"
+    rf"{_SYMBOLS}(?:\([\w, |]+\))?|\([a-zA-Z, ]+\)|{_SYMBOLS}(?::{_SYMBOLS})+|\|(?![xy]\|){_SYMBOLS}\||\[[A-Z]{{3,}}\]"
+    rf"|\\frac{_SEGMENT}{_SEGMENT}|d[a-z]/d[a-z]|[A-Z]{{2}} ?/ ?[A-Z]{{2}}"
 )
 _OPTION = re.compile(r"(?:\\text\{ *)?\(([A-Ea-e])\)(?: *\}| |\Z) *(?![-+^/(]\D|\\cdot)(.*)")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ '’-]+[^\W\d_]{2,})*")
@@ -62,6 +43,8 @@ class Value:
     """Set when the value is a word or a phrase, in lower case."""
     brackets: str = BARE
     items: tuple["Value", ...] = ()
+    whole: str = ""
+    """The entire answer, normalised. Not set on items."""
 
     @property
     def relation(self) -> str:
@@ -71,7 +54,7 @@ class Value:
 @lru_cache(maxsize=4096)
 def read_value(text: str) -> Value:
     text = normalise(text)
-    return _read(text) if max(_depths(text)) <= _MAX_DEPTH else Value(text)
+    return replace(_read(text), whole=text) if max(_depths(text)) <= _MAX_DEPTH else Value(text)
 
 
 def split_outside(text: str, separator: str) -> list[str]:
@@ -89,7 +72,7 @@ def _read(text: str) -> Value:
     text = text.strip()
     items = [item for piece in _pieces(text) for item in _both_signs(piece)]
     if len(items) > 1:
-        return _group(text, BARE, items)
+        return _solutions(_group(text, BARE, items))
     return _named(text) or _compound(text) or _single(text)
 
 
@@ -112,6 +95,19 @@ def _both_signs(text: str) -> list[str]:
 
 def _group(text: str, brackets: str, items: list[str]) -> Value:
     return Value(text, brackets=brackets, items=tuple(map(_read, items)))
+
+
+def _solutions(group: Value) -> Value:
+    """ "a=2, b=3; a=4, b=1" is two solutions, since its names repeat."""
+    names = [item.name for item in group.items]
+    if len(set(names)) == len(names):
+        names = [name.partition("_")[0] for name in names]
+    size = len(set(names))
+    starts = range(0, len(names), size)
+    if not all(names) or not 1 < size < len(names) or any(len(set(names[i : i + size])) < size for i in starts):
+        return group
+    solutions = (group.items[start : start + size] for start in starts)
+    return replace(group, items=tuple(Value(", ".join(v.relation for v in one), items=one) for one in solutions))
 
 
 def _named(text: str) -> Value | None:
@@ -162,8 +158,8 @@ def _single(text: str) -> Value:
         return Value(option[1], words=option[1].lower())
     wrapped = _TEXT.fullmatch(text)
     plain = wrapped[1].strip(" .") if wrapped else text
-    if plain.lower() in NUMBER_WORDS:
-        return Value(str(NUMBER_WORDS.index(plain.lower())))
+    if (number := NUMBER_WORDS.get(plain.lower().replace("-", " "))) is not None:
+        return Value(str(number))
     # Unmarked letters are a product (xy, mgh) unless they could be a word.
     is_word = wrapped or plain.lower() == "no" or (len(plain) > 2 and re.search("(?i)[aeiou]|[^ -~]", plain))
     if is_word and _WORDS.fullmatch(plain) and (wrapped or not re.match(r"\w[ -]", plain)):

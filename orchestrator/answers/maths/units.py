@@ -2,9 +2,8 @@
 
 import re
 
-from .notation import DECIMAL, THOUSANDS
+from .numerals import DECIMAL, SCALE, SCALES, THOUSANDS
 
-SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
 PERCENT = "percent"
 
 # Each entry is one unit's spellings; a plural in -s is implied. Any other noun, as in
@@ -15,7 +14,7 @@ _SPELLINGS = """
     mg milligram, g gram, kg kilogram, lb pound, oz ounce, ton tonne,
     ml milliliter millilitre, l liter litre, gal gallon, quart, pint, cup,
     ms millisecond, s sec second, min minute, h hr hour, day, week, month, yr year, am, pm,
-    dollar usd, cent, euro, percent, deg degree, rad radian, dozen, celsius, fahrenheit,
+    dollar usd, cent, euro, percent, deg degree, rad radian, celsius, fahrenheit,
     j joule, kj, ev, kev, mev, n newton, k kelvin, v volt, w watt, kw, hz hertz, khz, mhz,
     pa pascal, kpa, atm, mol mole, ohm, mph, kph, per, sq square, cu cubic
 """
@@ -33,17 +32,18 @@ _NOT_UNITS = re.compile(
     r"\b(?:or|not|to|than|plus|minus|over|divided|factorial|root|half|halves|least|most"
     r"|(?:third|fourth|fifth|sixth|eighth|tenth|hundredth|thousandth)s?)\b"
 )
-UNIT_WORDS = "|".join(sorted((word for word in [*_UNITS, *SCALES] if len(word) > 1 and word != "in"), key=len)[::-1])
+UNIT_WORDS = "|".join(sorted((word for word in _UNITS if len(word) > 1 and word != "in"), key=len)[::-1])
 
 _POWER = r"(?:\^\{-?\d\})?"
 _LETTER_UNITS = "[mgshLJNKVW]"
 _WORD = (
     r"(?:\\text\{(?:[^{}\d]|\^\{-?\d\})*\}"
     rf"|(?<![\\a-zA-Z])(?:{UNIT_WORDS}|eV|mL|[kM]?Hz|kJ|[AaPp]\.?[Mm]\.?)(?![a-zA-Z])"
-    r"|(?<= )(?!(?:abcd?|xyz|pqr)\b)[^\W\d_]{3,}+|[\u4e00-\u9fff]++"  # a noun, not a product
+    rf"|(?<=[\d ]){SCALE}"
+    r"|(?<= )(?!(?:abcd?|xyz|pqr)\b)[^\W\d_]{3,}+|[^\W\x00-\u04ff]++"  # a noun, not a product
     r"|\\%|\^\\circ(?: ?[CF]\b)?|\\mu|\\Omega|\\AA)"
 )
-_AFTER_WORD = rf"(?:{_WORD}|(?<=[ /]){_LETTER_UNITS}\b|(?<= )(?:of|in|a|an)\b)"
+_AFTER_WORD = rf"(?:{_WORD}|(?<=[ /]){_LETTER_UNITS}\b|(?<= )(?:of|in|a|an|de|di)\b)"
 _TAIL = rf"{_POWER}(?:(?:[ /.]|\\cdot)*+{_AFTER_WORD}{_POWER})*+ *"
 _SUFFIX = re.compile(rf"(?!\\mu *\Z|\\Omega *\Z){_WORD}{_TAIL}\Z")
 _AFTER_NUMBER = re.compile(
@@ -52,7 +52,7 @@ _AFTER_NUMBER = re.compile(
 _ORDINAL = re.compile(r"(\d+)(?:\^\{)?(?:\\text\{)?(?:st|nd|rd|th)\}*")
 _IN_BASE = re.compile(r"(-?\d[\dA-F.]*)_\{(\d+)\}")
 _TRIGONOMETRY = re.compile(r"\\(?:sin|cos|tan|cot|sec|csc)")
-_PART = re.compile(r"[^\W\d_]+|\d")
+_PART = re.compile(rf"{SCALE}|[^\W\d_]+|\d")
 
 
 def split_unit(text: str) -> tuple[str, str]:
@@ -74,8 +74,8 @@ def split_unit(text: str) -> tuple[str, str]:
         return text, ""
     suffix = suffix.replace(r"\%", f" {PERCENT} ").replace(r"^\circ", " deg ").replace("per cent", PERCENT)
     words = _PART.findall(re.sub(r"\\text|\\cdot|\.", "", suffix.replace(r"\text", r" \text")))
-    while words and (scale := SCALES.get(words[0].removesuffix("s"))):
-        magnitude, words = rf"({magnitude})\cdot 10^{{{scale}}}", words[1:]
+    while words and (scale := SCALES.get(words[0]) or SCALES.get(words[0].removesuffix("s"))):
+        magnitude, words = rf"({magnitude})\cdot {scale}", words[1:]
     if words and words[0] in _NEEDS_NO_UNIT:
         return text, ""
     return magnitude, _canonical(words)
