@@ -5,7 +5,7 @@ adding an option that defaults to None or to empty orphans what users have store
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -26,7 +26,13 @@ _SECRET_ENDINGS = ("key", "token", "secret", "password", "headers", "auth", "cre
 
 
 def digest(value: Any) -> str:
-    return blake2b(json.dumps(value, sort_keys=True, default=_filled_fields).encode(), digest_size=16).hexdigest()
+    return _hash(_spelled(value))
+
+
+def digests(firsts: Iterable[str], *rest: Any) -> tuple[str, ...]:
+    """`digest([first, *rest])` for each first. The rest, which is long, is spelled once."""
+    tail = _spelled(rest).removeprefix("[")
+    return tuple(_hash(f'["{first}", {tail}') for first in firsts)
 
 
 def run_identity(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,6 +101,14 @@ def _simple_attributes(value: Any) -> dict[str, Any]:
     """What stands for an object's arguments, unless it declares an identity."""
     attributes = {} if hasattr(value, "identity") else getattr(value, "__dict__", {})
     return {key: item for key, item in attributes.items() if isinstance(item, str | int | float)}
+
+
+def _spelled(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=_filled_fields)
+
+
+def _hash(text: str) -> str:
+    return blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def _filled_fields(value: Any) -> Any:

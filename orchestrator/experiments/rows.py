@@ -2,21 +2,21 @@
 
 import json
 import math
-import re
+from contextlib import suppress
 from typing import Any
 
 from ..datasets import Example
 from .folder import Row
 
-_MAY_BE_LAX = re.compile(r"\\ud[89a-f]|NaN|Infinity")
 _EVENT_FIELDS = ("kind", "index", "detail", "seconds")
 
 
 def to_line(row: Row) -> bytes:
-    line = json.dumps(row)
-    if _MAY_BE_LAX.search(line):
-        line = json.dumps(_strict(json.loads(line)))  # reading it back joins the halves of a split surrogate pair
-    return line.encode() + b"\n"
+    with suppress(ValueError):
+        if "\\ud" not in (line := json.dumps(row, allow_nan=False)):
+            return line.encode() + b"\n"
+    joined = json.loads(json.dumps(row))  # the halves of a surrogate pair may have come in two chunks
+    return json.dumps(_strict(joined)).encode() + b"\n"
 
 
 def well_formed(text: str) -> str:

@@ -29,7 +29,7 @@ from ..backends import (
     one_line,
     stream_chain,
 )
-from ..config.identity import digest
+from ..config.identity import digest, digests
 from ..config.secrets import scrub, without_secrets
 from ..records.candidate import Candidate
 from .entries import Detail, Entry, Filtered, Overflow, Reply
@@ -101,7 +101,7 @@ class Stored:
         return await self._call(self._keys(request), Detail.TEXT, lambda: scorer.score_steps(request))
 
     def _keys(self, request: object) -> Keys:
-        return tuple(digest([key, type(request).__name__, request]) for key in self.keys)
+        return digests(self.keys, type(request).__name__, request)
 
     def _chain_keys(self, request: Request) -> Keys:
         """Only format 1's hold the secrets of `sampling.extra`."""
