@@ -27,6 +27,8 @@ def revisions(backend: Any) -> dict[str, Any]:
             found[model] = model_revision(model, part.revision)
         elif isinstance(path, str):
             found[path] = _files_revision(f"{path}/{RESULTS}") or _files_revision(path)  # of a run, only its rows
+        if isinstance(requests := getattr(part, "requests", None), str):  # of a replayed batch
+            found[requests] = _files_revision(requests)
     return found
 
 

@@ -1,7 +1,9 @@
 """An orchestrator whose backends look in the store first. `solve` and `run` both use it."""
 
+import asyncio
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from ..backends import InputError
 from ..config.identity import digest
@@ -20,6 +22,7 @@ class StoredOrchestrator:
         self.orchestrator, self.settings, self.keys, self.store = orchestrator, orchestrator.settings, keys, store
         # Once a run is known to cut chains, the pools that happened to escape are a biased sample too.
         self._cuts_chains = self.settings.prune
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()  # for a question that a dataset repeats
 
     def session(self) -> StoreSession:
         """A new one, for one question."""
@@ -27,8 +30,8 @@ class StoredOrchestrator:
 
     async def attempt(self, question: Question, session: StoreSession, on_event: Callback | None = None) -> Result:
         """`Orchestrator.attempt`, keeping what may be reused of it."""
-        result = None
-        async with session.claiming(self._pool_key(question)):
+        result, pool = None, self._pool_key(question)
+        async with self._turns.setdefault(pool, asyncio.Lock()), session.claiming(pool):
             try:
                 result = await self.view(session).attempt(question, on_event)
                 return result

@@ -78,6 +78,11 @@ def test_two_sweeps_at_once_pay_once_and_share_their_chains():
     assert all(pool == [chains[: len(pool[0])] for chains in pools[1]] for pool in pools)
 
 
+def test_a_question_that_a_dataset_repeats_is_paid_for_once():
+    run([*problems(["Same?", "Same?"]), "strategy=sc"], generator=dice(reproduces=False))
+    assert CALLS["chain"] == 6
+
+
 def test_the_claims_of_a_process_that_is_gone_are_void():
     with closing(Store("s")) as second:
         with closing(Store("s")) as first:
