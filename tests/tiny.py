@@ -1,6 +1,7 @@
 """Tiny random models of real architectures, saved as checkpoints with a byte-level chat tokenizer."""
 
 import re
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,9 +21,32 @@ ARCHITECTURES = {
     "gpt2": {},
     "mistral": _GROUPED | {"sliding_window": 5},
     "gpt_oss": _GROUPED | {"sliding_window": 6, "num_local_experts": 4, "num_experts_per_tok": 2},
-    "lfm2": _GROUPED | {"layer_types": ["conv", "full_attention"]},  # recurrent state: cannot use the slot cache
+    "lfm2": _GROUPED | {"layer_types": ["conv", "full_attention"]},
     "bloom": {},  # has its own attention code
 }
+
+_LINEAR = _GROUPED | {"layer_types": ["linear_attention", "full_attention"]}
+_LINEAR |= {
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+_EXPERTS = {
+    "num_experts": 2,
+    "num_experts_per_tok": 1,
+    "moe_intermediate_size": 16,
+    "shared_expert_intermediate_size": 16,
+}
+_MAMBA = {"mamba_n_heads": 4, "mamba_d_state": 8, "mamba_chunk_size": 16, "shared_intermediate_size": 48}
+HYBRIDS = {
+    "lfm2": ARCHITECTURES["lfm2"],
+    "qwen3_5_text": _LINEAR,
+    "qwen3_next": _LINEAR | _EXPERTS,
+    "granitemoehybrid": _MAMBA | {"layer_types": ["mamba", "attention"], "num_local_experts": 0},
+}
+_FACTORS = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [1.5, 3.0, 6.0, 12.0]}
+LONG_ROPE = {"phi3": {"intermediate_size": 48, "original_max_position_embeddings": 48, "rope_parameters": _FACTORS}}
 
 
 def tokenizer(template=TEMPLATE):
@@ -52,7 +76,13 @@ def save_model(folder, architecture="qwen3", template=TEMPLATE, special=(), cont
     torch.manual_seed(0)
     ids = {"vocab_size": len(own), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
     size = _SIZE | {"max_position_embeddings": context}
-    config = AutoConfig.for_model(architecture, **size, **ARCHITECTURES[architecture], **ids, initializer_range=0.3)
+    config = AutoConfig.for_model(
+        architecture,
+        **size,
+        **deepcopy((ARCHITECTURES | HYBRIDS | LONG_ROPE)[architecture]),
+        **ids,
+        initializer_range=0.3,
+    )
     model = AutoModelForCausalLM.from_config(config)
     model.generation_config.update(**generation)
     model.save_pretrained(folder)

@@ -80,6 +80,6 @@ class Engine:
         return ChatFormat.of(self.config)
 
     def _load_runner(self) -> "Runner":
-        from .runner import load_runner
+        from .loading import load_runner
 
         return load_runner(self.config)

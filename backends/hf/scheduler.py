@@ -29,12 +29,14 @@ class Limits:
     packed: bool  # sequences share prefixes and may be fed in parts
     pauses: bool = False  # every row costs time, so a chain that has fallen far behind waits though there is room
     drafts: bool = False  # a step may also try a chain's likely next tokens
+    states: int = 0  # how many chains may hold a recurrent state; 0 for a model that has none
+    long_after: int | None = None  # the length past which LongRoPE rotates a whole sequence otherwise
 
 
 class Scheduler:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.pool = SlotPool(limits.slots, limits.packed)
+        self.pool = SlotPool(limits.slots, limits.packed, limits.states // 2)
         self.seqs: list[Seq] = []
         self._forking: set[Steering] = set()  # problems whose finished chains are kept in the cache
         self._drafters: WeakKeyDictionary[Steering, NgramDrafter] = WeakKeyDictionary()  # never shared between problems
@@ -64,6 +66,9 @@ class Scheduler:
                 self._tend(seq)
             elif seq.is_finished:
                 self._evict(seq, keep=len(seq.ids) - 1)
+            if not seq.is_long and len(seq.ids) > (self.limits.long_after or math.inf):
+                self._evict(seq)  # every key that it has was rotated for a short sequence
+                seq.is_long = True
         self.seqs = [seq for seq in self.seqs if not seq.is_finished]
         for steering in [steering for steering in self._forking if steering.is_over]:
             self._forking.remove(steering)
@@ -74,11 +79,14 @@ class Scheduler:
         self.pool.trim(chain.slots, chain.num_accepted - 1)
         if not chain.is_finished and chain.logprob < chain.steering.floor:
             chain.send("pruned")
+        is_parent = chain.is_finished and chain.may_fork
+        if self.limits.states and chain.slots and (is_parent or len(chain.slots) == chain.num_shared):
+            self.pool.keep_state(chain.slots, chain.state)
         if chain.is_finished:
-            if chain.may_fork:
+            if is_parent:
                 self._forking.add(chain.steering)
                 self.pool.keep_for_forks(chain.slots, chain.steering)
-            self._evict(chain, keep=0 if chain.is_fork else chain.num_prompt_tokens - 1)
+            self._evict(chain, keep=0 if chain.is_fork else chain.num_shared)
 
     def _by_priority(self) -> list[Seq]:
         """Problems that prune take turns, best chain first; the others run in order of arrival."""
@@ -104,10 +112,11 @@ class Scheduler:
     def _admit(self, seq: Seq, started: set[Steering]) -> bool:
         """A chain waits outside until there is ample room, so that an evicted one does not push another out."""
         if isinstance(seq, ChainSeq):
-            self.pool.share(seq.slots, seq.ids, seq.wanted[0])
+            self._share(seq)
             full = _FULL_FOR_NEW_CHAIN if seq.steering in started else _FULL_FOR_NEW_PROBLEM
             fits = self.pool.num_used + len(seq.ids) - len(seq.slots) <= full * self.pool.capacity
-            if not fits and any(other.slots for other in self.seqs if other is not seq):
+            num_inside = sum(bool(other.slots) for other in self.seqs if other is not seq)
+            if num_inside and (not fits or 0 < self.limits.states <= num_inside):
                 self._evict(seq)
                 return False
             started.add(seq.steering)
@@ -122,14 +131,32 @@ class Scheduler:
                 )
             )
             return None
-        self.pool.share(seq.slots, seq.ids, seq.wanted[0])
+        self._share(seq)
         start = len(seq.slots)
         end = min(len(seq.ids), start + budget) if self.limits.packed else len(seq.ids)
+        if self.limits.states and isinstance(seq, ChainSeq) and start < seq.num_shared:
+            prompt = seq.ids[: seq.num_shared]
+            if any(
+                work.end <= len(prompt) and work.seq.ids[: len(prompt)] == prompt for work in step if not work.wanted
+            ):
+                return None  # a sibling is computing the state that it needs
+            end = min(end, seq.num_shared)
         while self.pool.num_free < end - start:
             if not self.pool.drop_kept() and not self._evict_youngest(seq, step):
                 return None
-        self.pool.grow(seq.slots, seq.ids, end)
+        self.pool.share(seq.slots, seq.ids, min(end, seq.wanted[0]), seq.is_long)  # those that lacked a state
+        self.pool.grow(seq.slots, seq.ids, end, seq.is_long)
         return Work(seq, start, end, seq.wanted_before(end))
+
+    def _share(self, seq: Seq) -> None:
+        """Skip the tokens that are in the cache. A recurrent model can skip only to where a state was kept."""
+        start = len(seq.slots)
+        self.pool.share(seq.slots, seq.ids, seq.wanted[0], seq.is_long)
+        if self.limits.states:
+            ends = range(len(seq.slots), start, -1)
+            self.pool.trim(seq.slots, next((end for end in ends if seq.slots[end - 1] in self.pool.states), start))
+            if len(seq.slots) > start:
+                seq.state = self.pool.states[seq.slots[-1]]
 
     def _drafts(self, step: list[Work], room: int) -> list[Work]:
         """A draft costs a row. If right it saves that row later, and its chain's share of a step."""
@@ -143,7 +170,10 @@ class Scheduler:
             seq.num_learned = seq.num_accepted
             row = 1 + seq.num_accepted / _CONTEXT_PER_ROW
             likely = drafter.draft(seq.ids, _DRAFT_MARGIN * row / (row + _ROWS_PER_STEP / len(chains)))
-            seq.ids += list(islice(likely, min(room - len(drafts), seq.num_left - 1)))
+            most = min(room - len(drafts), seq.num_left - 1)
+            if self.limits.long_after and not seq.is_long:
+                most = min(most, self.limits.long_after - len(seq.ids))
+            seq.ids += list(islice(likely, most))
             self.pool.grow(seq.slots, seq.ids, len(seq.ids))
             drafts += [Work(seq, at, at + 1, (at,)) for at in seq.wanted[1:]]
         return drafts

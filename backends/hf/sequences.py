@@ -32,7 +32,8 @@ class Seq(ABC):
         self.ids = ids  # the tokens to feed
         self.statistics = statistics
         self.slots = array("q")  # where the keys and values of the first len(slots) tokens are
-        self.state: Any = None  # the model's own cache, for models that need one
+        self.state: Any = None  # what the model holds of those tokens besides slots: recurrent states, or its own cache
+        self.is_long = False  # it is rotated by LongRoPE's factors for long sequences
         self.readings: list[Reading] = []  # not yet sent
         self.outputs: asyncio.Queue[Output | Exception] = asyncio.Queue()
         self.is_finished = False
@@ -81,6 +82,11 @@ class ChainSeq(Seq):
     @property
     def num_left(self) -> int:
         return self.num_prompt_tokens + self.limit - len(self.ids)
+
+    @property
+    def num_shared(self) -> int:
+        """The tokens that its siblings need not compute again: the prompt, less the last one, which each must read."""
+        return self.num_prompt_tokens - 1
 
     def noise(self, at: int, size: int) -> bytes:
         """What samples the token after position `at`. It is the same when a wrong draft has that read again."""

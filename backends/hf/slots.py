@@ -2,10 +2,10 @@
 
 from array import array
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Slots: TypeAlias = "array[int]"
-_Edge = tuple[int, int]  # the slot before (-1 at the start) and a token
+_Edge = tuple[int, int]  # the slot before and a token; at the start, -1, or -2 under LongRoPE's long factors
 
 _SPARE_SHARE = 0.125  # of the capacity, for prompts that nothing is using just now
 
@@ -13,8 +13,9 @@ _SPARE_SHARE = 0.125  # of the capacity, for prompts that nothing is using just 
 class SlotPool:
     """A slot is free, in use by running sequences, or idle: kept only because a later sequence may begin alike."""
 
-    def __init__(self, capacity: int, shares_prefixes: bool) -> None:
-        self.capacity, self.shares_prefixes = capacity, shares_prefixes
+    def __init__(self, capacity: int, shares_prefixes: bool, most_states: int = 0) -> None:
+        self.capacity, self.shares_prefixes, self.most_states = capacity, shares_prefixes, most_states
+        self.states: dict[int, Any] = {}  # a recurrent model's, after some slots; only there can a sequence go on
         self.num_used = 0  # by running sequences
         self._users: list[int] = []  # per slot; slots are first used in order, so untouched memory stays unmapped
         self._keepers: list[int] = []  # per slot, the kept sequences that hold it
@@ -33,21 +34,21 @@ class SlotPool:
     def num_idle(self) -> int:
         return self.capacity - self.num_free - self.num_used
 
-    def share(self, slots: Slots, ids: Sequence[int], end: int) -> None:
+    def share(self, slots: Slots, ids: Sequence[int], end: int, is_long: bool = False) -> None:
         """Extend `slots`, up to position `end`, by the slots that already hold the next tokens of `ids`."""
-        while len(slots) < end and (slot := self._tree.get(_edge(slots, ids))) is not None:
+        while len(slots) < end and (slot := self._tree.get(_edge(slots, ids, is_long))) is not None:
             self.num_used += not self._users[slot]
             self._users[slot] += 1
             slots.append(slot)
 
-    def grow(self, slots: Slots, ids: Sequence[int], end: int) -> None:
+    def grow(self, slots: Slots, ids: Sequence[int], end: int, is_long: bool = False) -> None:
         """Extend `slots` by new ones. Others may share these at once: each layer writes a step before it reads."""
         while len(slots) < end:
             if not self._free:
                 self._free.append(len(self._users))
                 self._users.append(0)
                 self._keepers.append(0)
-            slot, edge = self._free.pop(), _edge(slots, ids)
+            slot, edge = self._free.pop(), _edge(slots, ids, is_long)
             self._users[slot] = 1
             self.num_used += 1
             if self.shares_prefixes and self._tree.setdefault(edge, slot) == slot:
@@ -66,6 +67,12 @@ class SlotPool:
         """They stay findable until `forget(owner)`, unless running sequences need the room."""
         if self.shares_prefixes and slots and (owner, slots[-1]) not in self._parents:
             self._parents[owner, slots[-1]] = self._kept(slots[:])
+
+    def keep_state(self, slots: Slots, state: Any) -> None:
+        """Until its slot is freed, or it is the oldest of too many."""
+        self.states[slots[-1]] = state
+        if len(self.states) > self.most_states:
+            del self.states[next(iter(self.states))]
 
     def forget(self, owner: Hashable) -> None:
         for key in [key for key in self._parents if key[0] is owner]:
@@ -103,9 +110,10 @@ class SlotPool:
     def _free_if_unheld(self, slot: int) -> None:
         if not self._users[slot] and not self._keepers[slot]:
             self._free.append(slot)
+            self.states.pop(slot, None)
             if slot in self._edges:
                 del self._tree[self._edges.pop(slot)]
 
 
-def _edge(slots: Slots, ids: Sequence[int]) -> _Edge:
-    return slots[-1] if slots else -1, ids[len(slots)]
+def _edge(slots: Slots, ids: Sequence[int], is_long: bool) -> _Edge:
+    return slots[-1] if slots else -1 - is_long, ids[len(slots)]

@@ -162,7 +162,7 @@ def test_tiny_chains_are_raw_and_the_same_when_paused_and_resumed(tiny):
     architecture, source = tiny
     backend = HF(source, dtype="float32", batch_size=4, cache_gb=0.01)
     paused = nine_chains(backend, best_first=True)
-    assert backend.engine.scheduler.limits.packed == (architecture not in ("lfm2", "bloom"))
+    assert backend.engine.scheduler.limits.packed == (architecture != "bloom")
     for chain in paused:
         assert_raw(source, *chain)
     assert max(len(readings) for _, readings in paused) == 40
@@ -188,7 +188,9 @@ def test_tiny_chains_that_share_a_long_prompt_are_raw_and_the_same_as_alone(tiny
     cases = [(question, seed) for seed in range(7) for question in ("ab" * 150, "ab" * 140 + "c", f"Short {seed}")]
     chains = together(*(sample(backend, *case, max_tokens=12, temperature=1.3) for case in cases))
     if torch.accelerator.current_accelerator(check_available=True) is None:
-        assert dense.called == (architecture in ("qwen3", "gemma2", "gpt2", "gpt_oss"))  # some layer sees the prompt
+        assert dense.called == (
+            architecture in ("qwen3", "gemma2", "gpt2", "gpt_oss", "lfm2")
+        )  # some layer sees the prompt
     for chain in chains:
         assert_raw(source, *chain)
     assert tokens(runtime.run(sample(backend, *cases[0], max_tokens=12, temperature=1.3))) == tokens(chains[0])
@@ -224,4 +226,4 @@ def test_the_gathering_path_that_accelerators_take_equals_a_plain_pass(tiny, mon
     backend = HF(tiny[1], dtype="float32", batch_size=4, cache_gb=0.01)
     for chain in nine_chains(backend, best_first=True):
         assert_raw(tiny[1], *chain)
-    assert backend.engine.scheduler.limits.packed == (tiny[0] not in ("lfm2", "bloom"))
+    assert backend.engine.scheduler.limits.packed == (tiny[0] != "bloom")
