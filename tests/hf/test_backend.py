@@ -43,10 +43,11 @@ def test_every_end_token_of_the_generation_config_ends_a_chain(tmp_path):
     assert {(c.finish_reason, c.tokens, c.text) for c in result.candidates} == {("stop", 1, "")}
 
 
-def test_a_chain_that_never_ends_the_thinking_its_template_opened_has_no_answer(tmp_path):
+def test_a_chain_shows_the_thinking_that_its_template_opened(tmp_path):
     source = save_model(tmp_path, template=TEMPLATE.replace("assistant\n", "assistant\n<think>\n"))
     for chain in orchestrator_of(source, max_tokens=20).solve("?").candidates:
-        assert (chain.text.count("<think>"), chain.text[:7], chain.visible_text) == (1, "<think>", "")
+        assert (chain.text.count("<think>"), chain.text[:7]) == (1, "<think>")
+        assert chain.visible_text == chain.text.partition("</think>")[2].strip()
 
 
 def test_the_context_window_bounds_prompt_and_chain(source):
@@ -59,7 +60,7 @@ def test_the_context_window_bounds_prompt_and_chain(source):
 
 def test_a_separate_evaluator_with_another_tokenizer_gives_only_the_second_term(source, small_model):
     chains = ["The answer is 4.", "\\boxed{5}"]
-    alone = Orchestrator(HF(source, cache_gb=0.01), prune=False).select("2 + 2?", chains)
+    alone = Orchestrator(HF(source, cache_gb=0.01), strategy="picsar", prune=False).select("2 + 2?", chains)
     paired = Orchestrator(HF(source, cache_gb=0.01), small_model, prune=False).select("2 + 2?", chains)
     for own, other in zip(alone.candidates, paired.candidates, strict=True):
         assert own.scores["reasoning_logprob"] == pytest.approx(other.scores["reasoning_logprob"], abs=1e-3)
