@@ -5,9 +5,10 @@ import platform
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,11 +25,11 @@ from ..store.marks import is_unknown
 from .ceiling import require_prices
 from .folder import FORMAT, RunFolder
 from .placement import is_finished, place
-from .rows import well_formed
 from .settings import RunSettings, answer_for
 from .trackers import check_trackers
 
 _PACKAGES = ("reasoning-orchestrator", "math-verify", "sympy", "torch", "transformers", "vllm", "openai", "litellm")
+_SHARED = attrgetter("store", "executor", "cap", "reuse")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,9 @@ class Job:
     provenance: Provenance
     tiers: Sequence[Roles]
 
-    @cached_property
+    @property
     def examples(self) -> Sequence[Example]:
-        """With their ids as rows can hold them."""
-        examples = self.settings.dataset.examples
-        return [e if e.id.isascii() else replace(e, id=well_formed(e.id)) for e in examples]
+        return self.settings.dataset.examples
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -87,9 +86,7 @@ class Job:
         if manifest["dataset_digest"] != ours["dataset_digest"]:
             return "other problems (the dataset has changed)"
         then, now = manifest["revisions"], ours["revisions"]
-        changed = difference(
-            {name: then[name] for name in then if name in now}, {name: now[name] for name in then if name in now}
-        )
+        changed = difference(now | then, then | now)
         return changed and f"another version of {changed}"
 
     def _is_in(self, folder: RunFolder) -> bool:
@@ -102,12 +99,7 @@ class Job:
 
     @cached_property
     def _dataset_digest(self) -> str:
-        return digest(
-            [
-                (example.id, example.question, example.gold, *example.messages)
-                for example in self.settings.dataset.examples
-            ]
-        )
+        return digest([(example.id, example.question, example.gold, *example.messages) for example in self.examples])
 
 
 def plan(
@@ -134,12 +126,7 @@ def plan(
             require_prices(tiers)
         job = Job(settings, tree, sweep, Provenance(settings, tree), tiers)
         jobs.setdefault(job.folder, job)
-    if (
-        len(
-            {(job.settings.store, job.settings.executor, job.settings.cap, job.settings.reuse) for job in jobs.values()}
-        )
-        > 1
-    ):
+    if len({_SHARED(job.settings) for job in jobs.values()}) > 1:
         raise ConfigError("the jobs of a sweep share one store, executor, cap and reuse")
     return _most_detail_first(list(jobs.values()))
 

@@ -19,11 +19,6 @@ def to_line(row: Row) -> bytes:
     return json.dumps(_strict(joined)).encode() + b"\n"
 
 
-def well_formed(text: str) -> str:
-    """With each lone surrogate spelled out as its escape."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def dataset_fields(example: Example) -> Row:
     """What a row says of its problem, so that the folder needs no dataset."""
     optional = {"messages": [message.to_dict() for message in example.messages], "num_options": example.num_options}
@@ -42,10 +37,11 @@ def updated(row: Row, example: Example) -> Row:
 
 
 def _strict(value: Any) -> Any:
+    """A number that is not finite becomes None, and a lone surrogate its escape."""
     if isinstance(value, dict):
-        return {well_formed(name): _strict(item) for name, item in value.items()}
+        return {_strict(name): _strict(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_strict(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return well_formed(value) if isinstance(value, str) else value
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

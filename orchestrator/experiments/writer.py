@@ -15,7 +15,7 @@ from ..datasets import Example
 from ..files import replace_file
 from .folder import MANIFEST, RESULTS, SUMMARY, TOKENS, Row, RunFolder
 from .job import Job
-from .rows import is_outdated, to_line, updated, well_formed
+from .rows import is_outdated, to_line, updated
 from .solver import Outcome
 from .totals import Totals, larger
 
@@ -117,7 +117,7 @@ class Writer:
                 {example.id: example for example in self.job.examples},
                 self.folder.rows(self.offsets.values()),
             )
-            replace_file(self.path / RESULTS, (to_line(updated(row, examples[well_formed(row["id"])])) for row in rows))
+            replace_file(self.path / RESULTS, (to_line(updated(row, examples[row["id"]])) for row in rows))
             self.offsets = self.folder.offsets()
 
     def _manifest(self) -> dict[str, Any]:

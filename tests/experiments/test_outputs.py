@@ -88,13 +88,20 @@ def test_a_line_is_strict_json():
     assert json.loads(line) == {"text": "NaN \\ud83d and \U0001f600", "scores": {"a": None, "b": None, "c": 1.5}}
 
 
-def test_a_lone_surrogate_in_an_id_a_reply_or_an_error_breaks_nothing(capsys):
+def test_a_lone_surrogate_in_a_reply_or_an_error_breaks_nothing(capsys):
     event = '{"choices": [{"delta": {"content": "\\ud800 \\\\boxed{1}"}, "finish_reason": "stop"}]}'
     streamed = Reply(raw=f"data: {event}\n\ndata: [DONE]\n\n".encode(), headers={"Content-Type": "text/event-stream"})
     replies = iter([streamed, Reply("no \udc00", status=500)])
-    dataset = save(*({"id": f"{name}\ud800", "question": name, "answer": "1"} for name in "ab"))
     with Loopback(lambda body: next(replies, streamed)) as server:
-        arguments = ["run", dataset, *server.overrides(), "generator.retries=0", "k=1", "concurrency=1", "output=o"]
+        arguments = [
+            "run",
+            *problems(2),
+            *server.overrides(),
+            "generator.retries=0",
+            "k=1",
+            "concurrency=1",
+            "output=o",
+        ]
         assert [main(arguments), main(arguments), server.count] == [0, 0, 3]
     capsys.readouterr().out.encode()
     assert pyarrow.json.read_json("o/results.jsonl")["correct"].to_pylist() == [True, True]

@@ -74,10 +74,10 @@ def test_our_own_cluster_listens_on_loopback_only_and_has_no_api_server():
 
 
 async def test_a_worker_that_is_killed_while_it_still_starts_prints_nothing(caplog):
-    from orchestrator.experiments.executors.actors import _result
+    from orchestrator.experiments.executors.store_actor import result_of
 
     call = Future()
-    waiting = asyncio.create_task(_result(SimpleNamespace(future=weakref.ref(call))))
+    waiting = asyncio.create_task(result_of(SimpleNamespace(future=weakref.ref(call))))
     await asyncio.sleep(0)
     waiting.cancel()
     await asyncio.wait([waiting])

@@ -1,67 +1,30 @@
-"""Ray's actors: a worker for each engine, and the store, which stays on the machine that began the run."""
+"""Ray's workers: an actor for each engine."""
 
 import asyncio
 import math
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, cast
 
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.exceptions import RayActorError, RayError
 
 from ... import config, runtime
-from ...backends import ConfigError, StorageError, one_line
+from ...backends import ConfigError, one_line
 from ...config.settings import Settings
 from ...config.sharing import BackendCache
 from ...core import Orchestrator
 from ...datasets import Example
-from ...store import Activity, Entry, Store
+from ...store import Activity
 from ...store.keys import StoreKeys
 from ..solver import Outcome, Solver
 from .base import Assignment
+from .store_actor import UNLIMITED, RemoteStore, result_of, start_store
 
 _ATTEMPTS = 3  # workers that may die under one problem, or in a row while starting
 _WATCH_EVERY = 0.1  # seconds
-_UNLIMITED = 100_000  # calls at once to an actor; the runner decides how many there are
-
-
-class StoreActor:
-    def __init__(self, path: str) -> None:
-        self.store = Store(path)
-
-    async def call(self, method: str, *arguments: Any) -> Any:
-        return await asyncio.wrap_future(getattr(self.store, method)(*arguments))
-
-    async def close(self) -> None:
-        self.store.close()
-
-
-class RemoteStore:
-    def __init__(self, actor: Any) -> None:
-        self.actor = actor
-
-    def get(self, keys: Sequence[str], detail: int) -> Future[Entry | None]:
-        return runtime.submit(self._call("get", keys, detail))
-
-    def put(self, entries: Sequence[Entry]) -> Future[None]:
-        return runtime.submit(self._call("put", entries))
-
-    def claim(self, pool: str) -> Future[bool]:
-        return runtime.submit(self._call("claim", pool))
-
-    def release(self, pool: str) -> Future[None]:
-        return runtime.submit(self._call("release", pool))
-
-    async def _call(self, method: str, *arguments: Any) -> Any:
-        try:
-            return await _result(self.actor.call.remote(method, *arguments))
-        except RayActorError as error:
-            raise StorageError("the process that holds the store died; the same command resumes") from error
 
 
 class WorkerActor:
@@ -88,7 +51,7 @@ class RayWorkers:
 
     def __init__(self, num_workers: int, resources: dict[str, float], store: str | None) -> None:
         self.num_workers, self.resources, self.slots = num_workers, resources, 0
-        self.store = _start_store(store) if store else None
+        self.store = start_store(store) if store else None
         self.actors: list[Any] = []
         self.loads: Counter[Any] = Counter()  # of the workers that are ready
         self._activities: dict[Any, Activity] = {}  # as each worker last told, the dead ones too
@@ -132,14 +95,14 @@ class RayWorkers:
             self._brief(self._new_actor())
 
     def _new_actor(self) -> Any:
-        needs: dict[str, Any] = {**self.resources, "max_concurrency": _UNLIMITED}
+        needs: dict[str, Any] = {**self.resources, "max_concurrency": UNLIMITED}
         self.actors.append(cast(Any, ray.remote(**needs))(WorkerActor).remote(self.store, sys.path))
         return self.actors[-1]
 
     def _brief(self, actor: Any, attempts: int = _ATTEMPTS) -> None:
         async def brief() -> None:
             try:
-                await _result(actor.assign.remote(*self._assignment))
+                await result_of(actor.assign.remote(*self._assignment))
                 self.loads[actor] = 0
             except RayActorError as error:
                 self._replace(actor, attempts - 1)
@@ -158,7 +121,7 @@ class RayWorkers:
         """Of a worker that dies, what it paid for stays."""
         with suppress(RayError):
             while actor in self.loads:
-                self._activities[actor] = await _result(actor.activity.remote())
+                self._activities[actor] = await result_of(actor.activity.remote())
                 await asyncio.sleep(_WATCH_EVERY)
         self._activities[actor] = Activity(self._activities.get(actor, Activity()).paid)
 
@@ -174,7 +137,7 @@ class RayWorkers:
         for _ in range(_ATTEMPTS):
             actor = await self._least_busy()
             try:
-                return cast(Outcome, await _result(actor.solve.remote(example)))
+                return cast(Outcome, await result_of(actor.solve.remote(example)))
             except RayError as error:
                 cause = one_line(error)
                 self._replace(actor)
@@ -193,21 +156,3 @@ class RayWorkers:
         actor = min(self.loads, key=self.loads.__getitem__)
         self.loads[actor] += 1
         return actor
-
-
-def _start_store(path: str) -> Any:
-    Store(path).close()  # a file that is no store is refused here, in one line
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    actor = cast(Any, ray.remote(num_cpus=0, scheduling_strategy=here, max_concurrency=_UNLIMITED))(StoreActor)
-    return actor.remote(str(Path(path).expanduser().resolve()))
-
-
-async def _result(reference: Any) -> Any:
-    """An actor's exception is raised as itself, without Ray's traceback in its message."""
-    outcome = asyncio.wrap_future(reference.future())
-    outcome.add_done_callback(lambda _: outcome.exception())  # or asyncio logs the death of a worker we gave up on
-    await asyncio.wait([outcome])
-    try:
-        return outcome.result()
-    except RayTaskError as error:
-        raise error.cause from None
