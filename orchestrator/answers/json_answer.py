@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
@@ -17,6 +18,8 @@ _OPENING = re.compile(r'\{(?=\s*(?:["\'}]|//|\w{1,40} ?:))|\[(?=\s*(?:["{\[\]\d-
 _STRUCTURE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]()]', re.DOTALL)
 _IN_SENTENCE = re.compile(r"[^\s:`*] ?\[[^\"{]*\]")
 _INVALID = (ValueError, RecursionError, ArithmeticError)
+_CHECK_SECONDS = 0.25
+_CHECK_SECONDS_PER_CHARACTER = 20e-6
 
 
 @options
@@ -36,7 +39,8 @@ class JsonAnswer:
         object.__setattr__(self, "instruction", with_schema(self.instruction, self.schema))
 
     def extract(self, text: str) -> Answer | None:
-        return find_json(text, lambda _, value: self._is_valid(value))
+        deadline = time.thread_time() + _CHECK_SECONDS + _CHECK_SECONDS_PER_CHARACTER * len(text)
+        return find_json(text, lambda _, value: self._is_valid(value, deadline))
 
     def matches(self, gold: str, answer: str) -> bool:
         return same_json(gold, answer)
@@ -45,12 +49,12 @@ class JsonAnswer:
         return {"schema": self.schema, "instruction": self.instruction}
 
     @cached_property
-    def _is_valid(self) -> Callable[[Any], bool]:
+    def _is_valid(self) -> Callable[[Any, float], bool]:
         if not isinstance(self.schema, dict):
-            return lambda _: True
+            return lambda *_: True
         from .json_schema import compile_schema
 
-        return compile_schema(self.schema)
+        return compile_schema(self.schema).is_valid
 
 
 def with_schema(instruction: str, schema: object) -> str:

@@ -1,16 +1,20 @@
-"""Load and apply a JSON Schema, offline."""
+"""Load and check a JSON Schema, offline."""
 
 import json
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 from jsonschema_specifications import REGISTRY as METASCHEMAS
-from referencing import Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import specification_with
+
+from .schema_validator import BoundedValidator, children
+
+_MAX_DEPTH = 64  # Checking a schema takes about ten frames of the stack a level.
+_TOO_DEEP = f"the schema is nested too deeply: more than {_MAX_DEPTH} levels"
+_USUAL_DIALECTS = (Draft202012Validator, Draft7Validator, Draft4Validator)
 
 
 def load_schema(source: str | Path) -> dict[str, Any]:
@@ -23,41 +27,81 @@ def load_schema(source: str | Path) -> dict[str, Any]:
         raise ValueError(f"cannot read {name}: {error.strerror}") from None
     except ValueError as error:
         raise ValueError(f"{name} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
     if not isinstance(schema, dict):
         raise ValueError(f"{name} must hold a JSON object")
     return schema
 
 
-def compile_schema(schema: dict[str, Any]) -> Callable[[Any], bool]:
-    """Check the schema itself, and return its test of a value."""
+def compile_schema(schema: dict[str, Any]) -> BoundedValidator:
+    """Raises `ValueError` unless the schema itself is valid."""
+    _objects(schema)  # Its depth is checked before anything recurses.
+    own = json.loads(json.dumps(schema))
+    dialect = _dialect(own)
+    return BoundedValidator(_schemas_in(own, dialect), dialect)
+
+
+def _objects(value: Any) -> set[int]:
+    """The ids of the objects in a JSON value, which must not be too deep."""
+    found: set[int] = set()
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        found |= {id(node) for node in level if isinstance(node, dict)}
+        level = [child for node in level for child in children(node)]
+    if level:
+        raise ValueError(_TOO_DEEP)
+    return found
+
+
+def _dialect(schema: dict[str, Any]) -> Any:
+    """The draft that the schema names, or else the newest in which it is valid."""
     if not isinstance(schema.get("$schema", ""), str):
         raise ValueError("the schema is not valid: $schema must be text")
-    dialect = validator_for(schema, default=Draft202012Validator)
+    faults = []
+    for default in _USUAL_DIALECTS:
+        try:
+            return _checked(schema, validator_for(schema, default=default))
+        except ValueError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+def _checked(schema: Any, dialect: Any) -> Any:
     try:
-        dialect.check_schema(schema)
+        dialect.check_schema(schema, format_checker=None)  # It would hold patterns to Python's syntax.
     except SchemaError as error:
         raise ValueError(f"the schema is not valid at {error.json_path}: {error.message}") from None
-    root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    for reference in _unresolvable(root, METASCHEMAS.resolver_with_root(root)):
-        raise ValueError(f"the schema's $ref {reference!r} is not inside it, and is never fetched")
-    # Without a registry of its own, a validator downloads unknown references.
-    validator = dialect(schema, registry=METASCHEMAS)
-
-    def is_valid(value: Any) -> bool:
-        try:
-            return bool(validator.is_valid(value))
-        except Unresolvable:  # A reference under a keyword that the dialect does not know.
-            return False
-
-    return is_valid
+    return dialect
 
 
-def _unresolvable(resource: Resource[Any], resolver: Any) -> Iterator[str]:
-    keywords = resource.contents if isinstance(resource.contents, dict) else {}
-    for reference in filter(None, (keywords.get("$ref"), keywords.get("$dynamicRef"))):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            yield reference
-    for child in resource.subresources():
-        yield from _unresolvable(child, resolver.in_subresource(child))
+def _schemas_in(schema: dict[str, Any], dialect: Any) -> list[dict[str, Any]]:
+    """The schema, then each one within it, including those that only a reference leads to."""
+    specification = specification_with(dialect.ID_OF(dialect.META_SCHEMA))
+    root = specification.create_resource(schema)
+    unseen, found = _objects(schema), []
+    pending: list[tuple[Any, Any]] = [(schema, METASCHEMAS.resolver_with_root(root))]
+    targets: list[tuple[Any, Any]] = []
+    while pending or targets:
+        is_target = not pending
+        node, resolver = (pending or targets).pop()
+        if id(node) not in unseen:
+            continue
+        if is_target:  # It lies under a keyword that the dialect does not know, as in OpenAPI's `components`.
+            _checked(node, dialect)
+        unseen.remove(id(node))
+        found.append(node)
+        targets += [_target(node[key], resolver) for key in ("$ref", "$dynamicRef") if key in node]
+        inside = (child for child in specification.subresources_of(node) if isinstance(child, dict))
+        pending += [(child, resolver.in_subresource(specification.create_resource(child))) for child in inside]
+    return found
+
+
+def _target(reference: Any, resolver: Any) -> tuple[Any, Any]:
+    try:
+        target = resolver.lookup(reference)
+    except (Unresolvable, AttributeError, TypeError, ValueError):
+        raise ValueError(f"the schema's $ref {reference!r} is not inside it, and is never fetched") from None
+    if not isinstance(target.contents, dict | bool):
+        raise ValueError(f"the schema's $ref {reference!r} does not point to a schema")
+    return target.contents, target.resolver

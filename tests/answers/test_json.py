@@ -1,9 +1,12 @@
 import json
 import pickle
+import random
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from orchestrator.answers import JsonAnswer, read_answer
+from orchestrator.answers.sent_schema import sent_schema
 
 PERSON = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
 
@@ -85,8 +88,78 @@ def test_references_outside_the_schema_are_not_read(tmp_path):
         ({"type": "text"}, r"not valid at \$.type"),
         ({"$schema": 7}, "not valid"),
         ({"$ref": "#/$defs/nothing"}, "not inside it"),
+        ({"$ref": "#/required", "required": []}, "does not point to a schema"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"type": 7}}}, "not valid"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"$ref": "other.json"}}}, "never fetched"),
+        ({"patternProperties": {"(": {}}}, "pattern '\\(' is not valid"),
+        ({"pattern": "(?=a)((a{1000}){1000}){1000}"}, "too large"),
+        pytest.param('{"items": ' * 200 + "{}" + "}" * 200, "nested too deeply", id="200 deep"),
+        pytest.param('{"items": ' * 5000 + "{}" + "}" * 5000, "nested too deeply", id="5000 deep"),
     ],
 )
 def test_bad_schemas(schema, message):
     with pytest.raises(ValueError, match=message):
         JsonAnswer(schema=schema)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "breaks"),
+    [
+        ({"pattern": r"^(?=.*\d)(?!.*x)\w+$"}, "ab1", "abx1"),
+        ({"pattern": r"^(?<c>\w)\k<c>$"}, "aa", "ab"),
+        ({"pattern": r"^\p{Lu}\p{Ll}+$"}, "Émile", "émile"),
+        ({"patternProperties": {"^(?!x)": {"type": "integer"}}}, {"a": 1, "x": "y"}, {"a": "y"}),
+        ({"patternProperties": {"^n_": {}}, "additionalProperties": False}, {"n_a.b": 1}, {"n_a": 1, "b": 2}),
+        ({"allOf": [{"patternProperties": {r"^\p{L}$": {}}}], "unevaluatedProperties": False}, {"é": 1}, {"1": 1}),
+        ({"patternProperties": {"a": PERSON}, "items": {"$ref": "#/patternProperties/a"}}, [{"age": 1}], [{}]),
+        ({"properties": {"patternProperties": PERSON, "$schema": PERSON}}, {}, {"$schema": {}}),
+        ({"const": {"pattern": "(", "$schema": "x"}}, {"pattern": "(", "$schema": "x"}, {"pattern": "("}),
+        ({"items": [{"type": "integer"}]}, [1, "a"], ["a"]),
+        ({"minimum": 0, "exclusiveMinimum": True}, 1, 0),
+        ({"$ref": "#/components/a", "components": {"a": {"pattern": "^(?!b)"}}}, "a", "b"),
+        ({"$ref": "https://json-schema.org/draft/2020-12/schema"}, {"type": "array"}, {"type": 3}),
+        ({"uniqueItems": True}, [1, True, [1], {"a": 1}, {"a": True}], [{"a": 1}, {"a": 1.0}]),
+    ],
+)
+def test_any_valid_schema_is_applied(schema, fits, breaks):
+    kind = sent_schema(schema, "response_format")
+    assert kind.extract(json.dumps(fits))
+    assert kind.extract(json.dumps(breaks)) is None
+    assert kind.schema == schema
+
+
+def test_patterned_properties_agree_with_the_stock_validator():
+    rng = random.Random(0)
+    keys, patterns = ["", "a", "ab", "b", "a|b", "\n"], ["a", "^a$", "b$", r"\|", "^(?!a)"]
+    for _ in range(40):
+        inner = {pattern: {"type": rng.choice(["integer", "object"])} for pattern in rng.sample(patterns, 2)}
+        schema = {"patternProperties": inner, rng.choice(["additionalProperties", "unevaluatedProperties"]): False}
+        kind = JsonAnswer(schema)
+        for _ in range(4):
+            value = {key: rng.choice([1, {"b": 1}]) for key in rng.sample(keys, rng.randint(1, 2))}
+            assert bool(kind.extract(json.dumps(value))) is Draft202012Validator(schema).is_valid(value)
+
+
+def doubling(step):
+    """Forty definitions, each of which applies the next twice."""
+    links = {str(level): step({"$ref": f"#/$defs/{level + 1}"}) for level in range(40)}
+    return {"unevaluatedProperties": False, "$ref": "#/$defs/0", "$defs": links | {"40": {}}}
+
+
+SLOW_PATTERN, SLOW_TEXT = r"^(?=a)(a|aa)+\1$", "a" * 80 + "!"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"pattern": SLOW_PATTERN}, SLOW_TEXT),
+        ({"unevaluatedProperties": False, "patternProperties": {SLOW_PATTERN: {}}}, {SLOW_TEXT: 1}),
+        ({"$ref": "#/x", "x": {"additionalProperties": False, "patternProperties": {"^(a+)+$": {}}}}, {SLOW_TEXT: 1}),
+        (doubling(lambda link: {"allOf": [link, link]}), {"a": 1}),
+        (doubling(lambda link: {"dependentSchemas": {"a": link, "b": link}}), {"a": 1, "b": 1}),
+        ({"$ref": "#"}, 1),
+        ({"anyOf": [{"not": {"$ref": "#"}}], "type": "object"}, {}),
+    ],
+)
+def test_a_check_that_would_never_end_gives_no_answer(schema, value):
+    assert JsonAnswer(schema).extract(json.dumps(value)) is None
