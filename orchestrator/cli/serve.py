@@ -16,7 +16,7 @@ def main(args: Namespace) -> int:
     _say("Starting")
     with server:
         with suppress(KeyboardInterrupt):
-            _say(f"Serving at {server.url}/v1 with the models {', '.join(server.service.catalog.strategies)}")
+            _say(f"Serving at {server.url}/v1 with the models {', '.join(server.service.catalog.names)}")
             runtime.result(server.serving)
         _say(f"Stopping; open requests have {settings.grace:g} s to finish (Ctrl-C again quits at once)")
     return 0

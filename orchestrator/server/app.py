@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from .access import check_access
+from .apis import ChatCompletions, Responses
 from .errors import ApiError
 from .exchange import Exchange, error_response, json_response
 from .service import Service
@@ -19,7 +20,8 @@ def create_app(service: Service) -> FastAPI:
 
     async def refuse(request: Request, error: Any) -> Response:
         if isinstance(error, HTTPException):
-            message = f"{error.detail}; this server has POST /v1/chat/completions and GET /v1/models"
+            routes = "POST /v1/chat/completions, POST /v1/responses and GET /v1/models"
+            message = f"{error.detail}; this server has {routes}, and stores nothing"
             error = ApiError(error.status_code, message, "unknown_route")
         service.metrics.requests.labels(error.status).inc()
         return error_response(error)
@@ -30,11 +32,15 @@ def create_app(service: Service) -> FastAPI:
 
     @guarded.post("/v1/chat/completions")
     async def complete() -> Response:
-        return Exchange(service)
+        return Exchange(service, ChatCompletions)
+
+    @guarded.post("/v1/responses")
+    async def respond() -> Response:
+        return Exchange(service, Responses)
 
     @guarded.get("/v1/models")
     async def models() -> Response:
-        return json_response({"object": "list", "data": [{"id": name, **card} for name in service.catalog.strategies]})
+        return json_response({"object": "list", "data": [{"id": name, **card} for name in service.catalog.names]})
 
     @guarded.get("/v1/models/{name:path}")
     async def model(name: str) -> Response:

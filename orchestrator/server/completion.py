@@ -7,23 +7,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..answers import split_thinking
-from ..backends import json_schema_of, split_calls
+from ..backends import split_calls
 from ..records.candidate import Candidate
 from ..records.result import Result
-from ..strategies.free_text import most_typical
-from .errors import ApiError
+from .fallback import reply_of, wants_json
 from .query import Query
 
 Json = dict[str, Any]
+_FINISH_REASONS: dict[str | None, str] = {"stop": "stop", "error": "content_filter"}
 _ID_CHARACTERS = string.ascii_letters + string.digits
 
 
 def completion(query: Query, result: Result) -> Json:
-    chain, reason = (result.winner, result.reason) if result.winner else _fallback(query, result)
-    if chain.is_complete and chain.answer is None and _must_fit(query, chain):  # USC can choose any reply
-        chain, reason = _fallback(query, result)
+    chain, reason = reply_of(result, query.problem)
     message, usage = _message(query, chain), result.usage
-    finish_reason = "length" if not chain.is_complete else "tool_calls" if "tool_calls" in message else "stop"
+    finish_reason = "tool_calls" if "tool_calls" in message else _FINISH_REASONS.get(chain.finish_reason, "length")
     details = {
         "strategy": query.strategy,
         "k": query.view.settings.k,
@@ -59,9 +57,8 @@ def chunks(whole: Json, include_usage: bool) -> Iterator[Json]:
         return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}]}
 
     yield chunk({"role": "assistant"})
-    yield from (
-        chunk({name: message[name]}) for name in ("reasoning_content", "content") if message.get(name) is not None
-    )
+    texts = {name: value for name, value in message.items() if name not in ("role", "tool_calls") and value is not None}
+    yield from (chunk({name: value}) for name, value in texts.items())
     yield from (chunk({"tool_calls": [{"index": at, **call}]}) for at, call in enumerate(message.get("tool_calls", ())))
     yield chunk({}, finish_reason) | {"orchestrator": whole["orchestrator"]}
     if include_usage:
@@ -69,47 +66,25 @@ def chunks(whole: Json, include_usage: bool) -> Iterator[Json]:
 
 
 def _message(query: Query, chain: Candidate) -> Json:
-    thinking, content = split_thinking(chain.text)
-    message: Json = {"role": "assistant", "content": chain.text if chain.text.strip() == content else content}
-    if chain.is_complete and chain.tool_calls:
+    thinking, content = split_thinking(chain.text if chain.finish_reason != "error" else "")
+    message: Json = {"role": "assistant"} | ({"reasoning_content": thinking} if thinking else {})
+    message["content"] = chain.text if chain.text.strip() == content else content
+    if chain.is_refusal:
+        message |= {"content": None, "refusal": content}
+    elif chain.is_complete and chain.tool_calls:
         message["content"] = split_calls(content, [call.name for call in chain.tool_calls])[0] or None
         message["tool_calls"] = [
             {
                 "id": call.id or _call_id(),
                 "type": "function",
                 "function": {"name": call.name, "arguments": call.arguments.strip() or "{}"},
+                **(call.provider_state or {}),
             }
             for call in chain.tool_calls
         ]
-    elif chain.is_complete and _wants_json(query):
+    elif chain.is_complete and wants_json(query.problem) and not query.problem.prefill:
         message["content"] = chain.answer_span
-    return message | ({"reasoning_content": thinking} if thinking else {})
-
-
-def _fallback(query: Query, result: Result) -> tuple[Candidate, str]:
-    """A client still expects a reply when no chain won, but never broken JSON or a broken call passed off as whole."""
-    complete = [chain for chain in result.candidates if chain.is_complete]
-    usable = [chain for chain in complete if chain.answer is not None or not _must_fit(query, chain)]
-    cut_off = [
-        c for c in result.candidates if c.finish_reason == "length" or (result.limit and c.finish_reason == "pruned")
-    ]
-    decision = most_typical([chain for chain in usable if chain.visible_text] or cut_off or usable)
-    if decision.winner is None:
-        wanted = "JSON that fits response_format" if _wants_json(query) else "a valid tool call"
-        message = (
-            f"none of the {len(complete)} complete replies was {wanted}; try a higher k" if complete else result.reason
-        )
-        raise ApiError(502, message, "no_valid_reply")
-    why = "the strategy's choice was not valid" if result.winner else result.reason
-    return decision.winner, f"{why}; {decision.reason}"
-
-
-def _must_fit(query: Query, chain: Candidate) -> bool:
-    return bool(chain.tool_calls) or _wants_json(query) or query.problem.tool_choice not in (None, "auto", "none")
-
-
-def _wants_json(query: Query) -> bool:
-    return json_schema_of(query.problem.response_format) is not None
+    return message | dict(chain.provider_state or {})
 
 
 def _call_id() -> str:

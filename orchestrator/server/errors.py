@@ -4,7 +4,7 @@ import logging
 import traceback
 from typing import Any
 
-from ..backends import BackendError, ConfigError, ContextError, InputError, one_line
+from ..backends import BackendError, ConfigError, ContextError, FilteredError, InputError, RejectedError, one_line
 
 log = logging.getLogger("orchestrator")
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -24,6 +24,10 @@ class ApiError(Exception):
             return cls(400, one_line(error), "context_length_exceeded", "messages")
         if isinstance(error, InputError):
             return cls(400, one_line(error), "invalid_request")
+        if isinstance(error, FilteredError):
+            return cls(400, one_line(error), error.code or "content_filter", error.param)
+        if isinstance(error, RejectedError):
+            return cls(400, one_line(error), error.code or "invalid_request", error.param)
         if isinstance(error, BackendError | ConfigError):
             return cls(502, one_line(error), "backend_error")
         # The message of an unforeseen error may quote the request, so only its type and place are logged.
@@ -38,7 +42,7 @@ class ApiError(Exception):
     @property
     def headers(self) -> dict[str, str]:
         # The backend has made its own retries; the client's would multiply them.
-        return {"x-should-retry": "false"} if self.code == "backend_error" else _HEADERS.get(self.status, {})
+        return {"x-should-retry": "false"} if self.status == 502 else _HEADERS.get(self.status, {})
 
 
 def refusal(param: str, message: str, code: str = "invalid_value") -> ApiError:

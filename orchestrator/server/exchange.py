@@ -1,4 +1,4 @@
-"""One chat completion over HTTP, from its body to its last byte or the client's hanging up."""
+"""One request over HTTP, from its body to its last byte or the client's hanging up."""
 
 import asyncio
 import json
@@ -9,9 +9,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from .completion import Json, chunks
+from .apis import Api
+from .completion import Json
 from .errors import ApiError
-from .schema import ChatRequest
 from .service import Service
 
 KEEP_ALIVE_SECONDS = 5.0
@@ -34,28 +34,27 @@ def error_response(error: ApiError) -> Response:
 class Exchange(Response):
     """A stream's headers wait for the result or the first keep-alive, so that an early failure has its own status."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, api: type[Api]) -> None:
         super().__init__()
-        self.service, self.is_streaming = service, False
+        self.service, self.api, self.is_streaming = service, api, False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.send, status = send, 200
         try:
-            request = ChatRequest.read(await self._body(Request(scope, receive)))
+            call = self.api(await self._body(Request(scope, receive)))
             with self.service.admit():
-                whole = await self._wait(self.service.start(request), receive, request.stream)
-            if request.stream:
-                events = [*map(_dump, chunks(whole, bool(request.stream_options.include_usage))), "[DONE]"]
-                await self._write("".join(f"data: {event}\n\n" for event in events), is_last=True)
+                whole = await self._wait(self.service.start(call.request), receive, call.request.stream)
+            if call.request.stream:
+                await self._write("".join(map(_event, call.events(whole))), is_last=True)
             else:
-                await json_response(whole)(scope, receive, send)
+                await json_response(call.reply(whole))(scope, receive, send)
         except ClientDisconnect:
             status = _HUNG_UP
         except Exception as cause:
             error = ApiError.of(cause)
             status = error.status
             if self.is_streaming:
-                await self._write(f"data: {_dump(error.body)}\n\n", is_last=True)
+                await self._write(_event(self.api.failure(error)), is_last=True)
             else:
                 await error_response(error)(scope, receive, send)
             del error  # or it would hold this frame, and the request with it, until the next garbage collection
@@ -92,6 +91,13 @@ class Exchange(Response):
             self.is_streaming = True
             await self.send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
         await self.send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})
+
+
+def _event(data: Json | str) -> str:
+    if isinstance(data, str):
+        return f"data: {data}\n\n"
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {_dump(data)}\n\n"
 
 
 def _dump(body: Any) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .. import config
-from ..backends import HF, VLLM, Capability, ConfigError, Message, Request, Sampling, capabilities, one_line
+from ..backends import HF, VLLM, ConfigError, Message, Request, Sampling, one_line
 from ..core import Orchestrator
 from ..records.candidate import Candidate
 from .catalog import Catalog
@@ -28,7 +28,6 @@ class Service:
         self.settings = self.orchestrator.settings
         self.catalog = Catalog(self.orchestrator, self.settings, config_dir)
         self.metrics = Metrics()
-        self.generators = [self.settings.generator, *self.settings.escalate]
         self.num_open = 0
         self._places = asyncio.Semaphore(settings.concurrency)
         self._tasks: set[asyncio.Task[Json]] = set()
@@ -36,7 +35,7 @@ class Service:
     async def load(self) -> None:
         """Local models write one token, so that one that cannot load stops the start and not the first request."""
         request = Request((Message("user", "Hello"),), Sampling(max_tokens=1))
-        for backend in (*self.generators, self.settings.evaluator):
+        for backend in (*self.settings.generators, self.settings.evaluator):
             if isinstance(backend, HF | VLLM):
                 await Candidate.drawn(backend, request)
 
@@ -52,8 +51,6 @@ class Service:
 
     def start(self, request: ChatRequest) -> asyncio.Task[Json]:
         """Cancelling the task cancels the request's chains."""
-        if request.tools and any(Capability.TOOLS not in capabilities(generator) for generator in self.generators):
-            raise refusal("tools", "this server's generator cannot call tools", "unsupported_parameter")
         task = asyncio.create_task(self._complete(Query.of(request, self.orchestrator, self.settings, self.catalog)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -74,21 +71,22 @@ class Service:
             await self._places.acquire()
         try:
             with self.metrics.running.track_inprogress():
-                result = await query.view.asolve(query.problem)
+                result = await query.view.attempt(query.problem)
+            if result.candidates:
+                self.metrics.record(query.strategy, result, time.monotonic() - began)
+            return completion(query, result)
         except ConfigError as error:
             raise _blame(query.request, error) from None
         finally:
             self._places.release()
-        self.metrics.record(query.strategy, result, time.monotonic() - began)
-        return completion(query, result)
 
 
 def _blame(request: ChatRequest, error: ConfigError) -> ApiError:
     """A provider's refusal is the client's to mend if it names a field that the client sent."""
     sent = (
         name
-        for name in (*_SAMPLING_FIELDS, "response_format", "tool_choice", "tools")
+        for name in (*_SAMPLING_FIELDS, "chat_template_kwargs", "response_format", "tool_choice", "tools")
         if name in request.model_fields_set
     )
     param = next((name for name in sent if name in str(error)), None)
-    return refusal(param, one_line(error), "unsupported_parameter") if param else ApiError.of(error)
+    return refusal(param, one_line(error), "unsupported_parameter") if param and not error.param else ApiError.of(error)

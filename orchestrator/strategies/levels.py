@@ -11,12 +11,12 @@ from itertools import accumulate, takewhile
 from ..answers import AnswerKind
 from ..answers.expected import allows_free_text
 from ..answers.tool_call import ToolCallAnswer
-from ..backends import Capability, split_calls
+from ..backends import Capability
 from ..records.candidate import Candidate
 from ..records.pool import Pool
 from .base import Decision, Needs, Plan, Strategy
 from .free_text import Speech, most_typical
-from .tool_votes import Tally
+from .tool_votes import Tally, acting, calling
 
 
 def in_levels(strategy: Strategy, kind: AnswerKind) -> Strategy:
@@ -74,7 +74,7 @@ class Levels:
             uncounted, lead = pool.k - len(counted), self._lead(counted)
             if lead <= uncounted:  # start only as many chains as would settle it by all agreeing
                 return Plan(len(counted) + (uncounted - lead) // 2 + 1)
-            if len(_acting(counted)) > len(self._speaking(counted)):
+            if len(acting(counted)) > len(self._speaking(counted)):
                 return self._choose_call(pool)
 
         speech = self._speech(pool)
@@ -92,8 +92,8 @@ class Levels:
     def _choose(self, pool: Pool) -> Plan | Decision:
         """Among the chains that there are, all of which have ended."""
         pool = replace(pool, k=min(pool.k, len(pool.candidates)))
-        speech, acting = self._speech(pool), _acting(pool.candidates) if self.tools else []
-        if acting and len(acting) >= len(speech.replies):
+        speech = self._speech(pool)
+        if self.tools and len(acting(pool.candidates)) >= max(len(speech.replies), 1):
             return self._choose_call(pool)
         shortlist = speech.shortlist(self.needs.votes) if self.allows_free_text else speech.replies
         if speech.replies and not shortlist:
@@ -109,7 +109,7 @@ class Levels:
         counted = _counted(pool)
         starts = (counted[:end] for end in range(pool.k // 2 + 1, len(counted)))
         chains = next((start for start in starts if self._lead(start) > pool.k - len(start)), counted)
-        if not (calls := _calling(chains)):
+        if not (calls := calling(chains)):
             return Decision(None)
         tally = Tally(calls, self.tools)
         winner, reason = tally.finalists[0], f"{len(calls)} of {len(chains)} chains call a tool, {tally.reason}"
@@ -123,7 +123,7 @@ class Levels:
 
     def _lead(self, chains: Sequence[Candidate]) -> int:
         """Fewer further chains than this cannot turn words into a call, or a call into anything else."""
-        for_speech, calls = len(self._speaking(chains)) - len(_acting(chains)), _calling(chains)
+        for_speech, calls = len(self._speaking(chains)) - len(acting(chains)), calling(chains)
         if for_speech > 0:
             return for_speech
         return min(-for_speech, Tally(calls, self.tools).lead) if calls else 0
@@ -144,16 +144,6 @@ class Levels:
 def _counted(pool: Pool) -> list[Candidate]:
     """The chains before the first that is still live. Counting by arrival would favour short ones."""
     return list(takewhile(lambda chain: not chain.is_live, sorted(pool.candidates, key=lambda chain: chain.order)))
-
-
-def _calling(chains: Sequence[Candidate]) -> list[Candidate]:
-    return [chain for chain in chains if chain.is_complete and chain.tool_calls]
-
-
-def _acting(chains: Sequence[Candidate]) -> list[Candidate]:
-    """With those that the token limit cut off inside a call: they cannot win, but they did not choose to speak."""
-    cut_off = [chain for chain in chains if chain.finish_reason == "length"]
-    return _calling(chains) + [chain for chain in cut_off if chain.tool_calls or split_calls(chain.visible_text, ())[1]]
 
 
 @dataclass

@@ -8,10 +8,21 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from ..backends import split_calls
 from ..records.candidate import Candidate
 from .overlap import Bag, bag_of, f1, mean_likeness
 
 Path = tuple[str | int, ...]
+
+
+def calling(chains: Sequence[Candidate]) -> list[Candidate]:
+    return [chain for chain in chains if chain.is_complete and chain.tool_calls]
+
+
+def acting(chains: Sequence[Candidate]) -> list[Candidate]:
+    """With those that the token limit cut off inside a call: they cannot win, but they did not choose to speak."""
+    cut_off = [chain for chain in chains if chain.finish_reason == "length"]
+    return calling(chains) + [chain for chain in cut_off if chain.tool_calls or split_calls(chain.visible_text, ())[1]]
 
 
 class Calls:

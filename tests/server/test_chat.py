@@ -212,16 +212,71 @@ def test_a_tool_calling_exchange(server, weather):
 
 
 @pytest.mark.parametrize("model", ["sc", "usc", "picsar"])
-def test_an_invalid_call_is_never_returned(server, weather, model):
+def test_an_invalid_call_is_passed_on_only_for_want_of_a_valid_one(server, weather, model):
+    def called(**fields):
+        return server.ask(model=model, tools=[weather], **fields).choices[0].message.tool_calls[0].function.arguments
+
     server.script.reset([call("{}")], [call("{}")], [call('{"city": "Oslo"}')])
-    assert "Oslo" in server.ask(model=model, tools=[weather]).choices[0].message.tool_calls[0].function.arguments
-    server.script.reset([call("{}")], "Sunny.", [call('{"city": "Oslo"}', "other")])
-    assert server.ask(model=model, tools=[weather]).choices[0].message.content == "Sunny."
-    with pytest.raises(openai.InternalServerError, match="a valid tool call"):
-        server.ask(model=model, tools=[weather], tool_choice="required")
+    assert "Oslo" in called()
+    server.script.reset([call('{"city": "Oslo"}', "other")], "Sunny.", [call('{"town": "Oslo"}')])
+    assert called(tool_choice="required") == '{"town": "Oslo"}'
+
+
+def test_words_never_pass_for_a_call(server, weather):
+    for replies, choice in ((["Sunny."], "required"), ([[call("", "")], [call("", "")], "Done."], "auto")):
+        server.script.reset(*replies)
+        with pytest.raises(openai.InternalServerError, match="a valid tool call") as raised:
+            server.ask(tools=[weather], tool_choice=choice)
+        assert raised.value.response.headers["x-should-retry"] == "false"
+    cut_off = [Chunk('<tool_call>{"name": "get', [-1.0], "length")]
+    server.script.reset("Done.", cut_off, cut_off)
+    assert server.ask(tools=[weather]).choices[0].finish_reason == "length"
+
+
+def test_several_hundred_tools_and_a_choice_among_them(server, weather):
+    tools = [{"type": "function", "function": weather["function"] | {"name": f"f{at}"}} for at in range(300)]
+    server.script.reset([call('{"city": "Oslo"}', "f299")])
+    assert server.ask(tools=tools).choices[0].message.tool_calls[0].function.name == "f299"
+    server.ask(
+        tools=tools, tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools[-2:]}}
+    )
+    assert server.script.requests[-1].tools == tuple(tools[-2:])
 
 
 def test_parallel_calls_can_be_turned_off(server, weather):
     server.script.reset([call('{"city": "Oslo"}'), call('{"city": "Rome"}')])
     assert len({made.id for made in server.ask(tools=[weather]).choices[0].message.tool_calls}) == 2
     assert len(server.ask(tools=[weather], parallel_tool_calls=False).choices[0].message.tool_calls) == 1
+
+
+def test_a_token_limit_is_a_ceiling(server):
+    server.ask(max_completion_tokens=128_000)
+    assert server.script.requests[0].sampling.max_tokens == server.settings.limits.max_tokens
+
+
+def test_template_variables_join_the_servers_own(serve, script):
+    server = serve(script, sampling={"extra": {"chat_template_kwargs": {"a": 1}}})
+    server.ask(extra={"chat_template_kwargs": {"enable_thinking": False, "b": 2}})
+    sampling = script.requests[0].sampling
+    assert (sampling.thinking, sampling.extra) == (False, {"chat_template_kwargs": {"a": 1, "b": 2}})
+
+
+def test_a_prefill_is_continued_and_not_repeated(serve, script):
+    script.reset('"Oslo"}').capabilities.add(Capability.PREFIX)
+    messages = [{"role": "user", "content": "A city"}, {"role": "assistant", "content": '{"name": '}]
+    reply = serve(script).ask(messages, response_format={"type": "json_object"})
+    assert (script.requests[0].prefix, reply.choices[0].message.content) == ('{"name": ', '"Oslo"}')
+    assert reply.orchestrator["answer"] == '{"name": "Oslo"}'
+
+
+def test_aliases(serve, script):
+    server = serve(script, strategies=["sc", "greedy"], aliases={"gpt-4o": "sc:5", "g*": "default"})
+    assert [model.id for model in server.client.models.list()] == ["default", "sc", "greedy", "gpt-4o"]
+    for name, meant in {"gpt-4o": ("sc", 5), "gpt-5.6": ("default", 6), "greedy:2": ("greedy", 2)}.items():
+        reply = server.ask(model=name)
+        assert (reply.model, reply.orchestrator["strategy"], reply.orchestrator["k"]) == (name, *meant)
+    with pytest.raises(openai.NotFoundError, match="aliases="):
+        server.ask(model="o3")
+    for target in ("nope", "default:99"):
+        with pytest.raises(ConfigError, match="aliases: gpt-4o should name one of default"):
+            serve(script, aliases={"gpt-4o": target})

@@ -39,6 +39,10 @@ def tool(parameters):
     return {"type": "function", "function": {"name": "f", "parameters": parameters}}
 
 
+def image(url):
+    return {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]}
+
+
 def json_schema(schema):
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}}
 
@@ -48,7 +52,12 @@ def json_schema(schema):
     [
         ({"n": 2}, "n: this server cannot honour"),
         ({"logprobs": True}, "include_candidates"),
-        ({"store": True}, "nothing is stored"),
+        ({"typical_p": 0.5}, "typical_p: this server cannot honour"),
+        ({"chat_template_kwargs": {"chat_template": "x"}}, "chat_template_kwargs: chat_template is not a variable"),
+        ({"chat_template_kwargs": {"enable_thinking": "no"}}, "true or false"),
+        (image("https://pictures.example/a.png"), "image_url: this server's generator cannot read images"),
+        (image("file:///a.png"), "image_url: should be an http, https or data URL"),
+        ({"messages": [*HELLO["messages"], {"role": "assistant", "content": "So"}]}, "assistant prefill"),
         ({"modalities": ["audio"]}, "modalities"),
         ({"functions": [{"name": "f"}]}, "use tools"),
         ({"generator": {"model": "other"}}, "generator: this server cannot"),
@@ -60,7 +69,6 @@ def json_schema(schema):
         ({"k": True}, "k: should be a valid integer"),
         ({"model": "sc:33"}, "from 1 to 32"),
         ({"model": "sc:0"}, "from 1 to 32"),
-        ({"max_tokens": 16385}, "max_tokens: should be from 1 to 16384"),
         ({"max_completion_tokens": 0}, "max_completion_tokens"),
         ({"temperature": 3}, "temperature"),
         ({"stop": [""]}, "stop[0]"),
@@ -85,9 +93,12 @@ def test_what_cannot_be_honoured_is_refused(server, post, fields, said):
     assert not server.script.requests
 
 
-def test_what_clients_send_by_default_is_accepted(post):
+def test_what_clients_send_by_default_is_accepted(server, post):
     usual = {"n": 1, "logprobs": False, "user": "u", "stop": None, "tools": [], "tool_choice": "auto", "top_k": -1}
     assert post(json=HELLO | usual | {"logit_bias": {}, "response_format": {"type": "text"}}).status_code == 200
+    neutral = {"store": True, "repetition_penalty": 1.0, "min_p": 0, "typical_p": 1, "best_of": 1, "stop": ""}
+    assert post(json=HELLO | neutral | {"presence_penalty": 0, "verbosity": "medium"}).status_code == 200
+    assert not any(request.sampling.extra for request in server.script.requests)
     assert post(json=HELLO | {"max_tokens": 50.0, "temperature": 1.0}).status_code == 200
     assert post(content=json.dumps(HELLO, indent=1).replace("\n", "\r\n").encode("utf-8-sig")).status_code == 200
 
@@ -106,9 +117,10 @@ def test_a_body_that_is_not_a_json_object(post, body):
     assert error_of(post(content=body), 400)["code"] == "invalid_json"
 
 
-def test_the_body_limit_holds_with_or_without_a_declared_length(post):
-    error_of(post(content=b" " * (2**20 + 1)), 413)
-    error_of(post(content=iter([b" " * 2**19] * 3)), 413)
+def test_the_body_limit_holds_with_or_without_a_declared_length(serve, script, http):
+    url = f"{serve(script, limits={'body_bytes': 100}).url}/v1/chat/completions"
+    error_of(http.post(url, content=b" " * 101), 413)
+    error_of(http.post(url, content=iter([b" " * 50] * 3)), 413)
 
 
 def test_unknown_routes_and_methods(server, http):
