@@ -12,6 +12,7 @@ import random
 import re
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from aiohttp import web
@@ -35,10 +36,21 @@ class Reply:
     fault: str | None = None  # "cut", "stall" or "error", after `fault_after` tokens
     fault_after: int = 1
     raw: bytes | None = None  # the whole body, as it is
+    events: Iterable | None = None  # the stream's events as they are, `delay` apart; it may be endless
 
 
 def question(body):
     return body["messages"][-1]["content"]
+
+
+def delta(finish_reason=None, logprobs=None, **fields):
+    """One event of a stream, for `Reply.events`."""
+    choice = {"index": 0, "delta": fields, "logprobs": logprobs, "finish_reason": finish_reason}
+    return _ENVELOPE | {"choices": [choice]}
+
+
+def as_json(body, status=200):
+    return Reply(raw=json.dumps(body).encode(), status=status, headers={"Content-Type": "application/json"})
 
 
 def flaky(script, share=0.2, seed=0):
@@ -62,7 +74,7 @@ class Loopback:
         """`root` says in the listing which weights are served, as vLLM does; None leaves that out."""
         self.root, self.pages = root, {}  # `pages` has the JSON for a GET of any other path
         self.script, self.owned_by, self.record, self.port = script, owned_by, record, port
-        self.requests, self.headers = [], []  # of each POST, if `record`
+        self.requests, self.headers, self.paths = [], [], []  # of each POST, if `record`
         self.count = self.active = self.peak = self.hangups = self.tokens_sent = 0
 
     def __enter__(self):
@@ -114,6 +126,7 @@ class Loopback:
         if self.record:
             self.requests.append(body)
             self.headers.append(request.headers)
+            self.paths.append(request.raw_path)
         self.count += 1
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -121,6 +134,8 @@ class Loopback:
             reply = _as_reply(self.script(body))
             if reply.raw is not None:
                 return web.Response(body=reply.raw, status=reply.status, headers=reply.headers)
+            if reply.events is not None:
+                return await self._replay(request, reply)
             if reply.status != 200:
                 return web.json_response({"error": {"message": reply.text}}, status=reply.status, headers=reply.headers)
             return await (self._stream if body.get("stream") else self._whole)(request, body, reply)
@@ -129,6 +144,14 @@ class Loopback:
             return web.Response()
         finally:
             self.active -= 1
+
+    async def _replay(self, request, reply):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for event in reply.events:
+            await response.write(_data(event))
+            await asyncio.sleep(reply.delay)
+        return response
 
     async def _stream(self, request, body, reply):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -226,9 +249,8 @@ def _usage(body, reply, tokens):
     } | reply.usage
 
 
-def _event(delta, logprobs=None, finish_reason=None):
-    choice = {"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": finish_reason}
-    return _data(_ENVELOPE | {"choices": [choice]})
+def _event(fields, logprobs=None, finish_reason=None):
+    return _data(delta(finish_reason, logprobs, **fields))
 
 
 def _data(event):

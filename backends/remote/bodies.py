@@ -6,19 +6,23 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal
 
-from ..errors import ConfigError
+from ..errors import ConfigError, NoLogprobsError
 from ..types import TOP_LOGPROBS, Request, Sampling
 from .logprobs import ADVICE
 
+Body = dict[str, Any]
+
+LIMIT_FIELDS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 _ALWAYS_REASONS = re.compile(
     r"o\d(-|$)|gpt-5(-(?!chat)|$)|gpt-6\.[12]-sol|gpt-[5-9].*-(astra|rosalind|pro|codex|cyber|chat-latest)"
+    r"|gpt-daybreak|codex-mini"
 )
 _CAN_REASON = re.compile(r"gpt-(5\.\d|[6-9])")
 _SEEDS = 2**31  # llama.cpp and others read 32 bits
 _OURS = {"model", "messages", "n", "stream", "stream_options", "logprobs", "top_logprobs"}
 
 
-def chat_body(model: str, request: Request, stream: bool, top_logprobs: int | None = None) -> dict[str, Any]:
+def chat_body(model: str, request: Request, stream: bool, top_logprobs: int | None = None) -> Body:
     """One request per chain: servers refuse or ignore `n`, and one hang-up would end all n."""
     messages = [message.to_dict() for message in request.messages]
     body = {"model": model, "messages": messages} | sampling_fields(request, stream)
@@ -33,7 +37,7 @@ def chat_body(model: str, request: Request, stream: bool, top_logprobs: int | No
     return body | {name: value for name, value in optional.items() if value}
 
 
-def sampling_fields(request: Request, stream: bool) -> dict[str, Any]:
+def sampling_fields(request: Request, stream: bool) -> Body:
     """Those that chat and plain completions have in common."""
     sampling = request.sampling
     always = {
@@ -46,7 +50,13 @@ def sampling_fields(request: Request, stream: bool) -> dict[str, Any]:
     return always | {name: value for name, value in optional.items() if value}
 
 
-def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+def token_limit(body: Body, request: Request) -> int:
+    """`sampling.extra` may have raised it."""
+    sent = [limit for name in LIMIT_FIELDS if isinstance(limit := body.get(name), int)]
+    return max([request.sampling.max_tokens, *sent])
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> Body:
     """`extra` wins; objects such as `chat_template_kwargs` keep the keys it does not name."""
     result = dict(body)
     for name, value in extra.items():
@@ -67,7 +77,7 @@ def reasoning_of(model: str) -> Literal["always", "optional"] | None:
     return "always" if _ALWAYS_REASONS.match(name) else "optional" if _CAN_REASON.match(name) else None
 
 
-def fit_to_openai(body: dict[str, Any], model: str, sampling: Sampling) -> None:
+def fit_to_openai(body: Body, model: str, sampling: Sampling) -> None:
     """Reasoning is off unless asked for, whatever the strategy, so that strategies are compared on like chains."""
     if "top_k" in body:
         raise ConfigError(f"{model} has no top_k; leave sampling.top_k at 0")
@@ -77,16 +87,23 @@ def fit_to_openai(body: dict[str, Any], model: str, sampling: Sampling) -> None:
     if not (reasoning := reasoning_of(model)):
         return
     is_off = reasoning == "optional" and not sampling.thinking
-    effort = sampling.extra.get("reasoning_effort", "none" if is_off else "medium" if sampling.thinking else None)
+    is_on = sampling.thinking and "-pro" not in model  # those accept only efforts of their own
+    effort = sampling.extra.get("reasoning_effort", "none" if is_off else "medium" if is_on else None)
     if effort:
         body["reasoning_effort"] = effort
     if effort != "none":
         if "logprobs" in body:
-            raise ConfigError(f"{model} gives no log-probs while it reasons; turn its thinking off, or {ADVICE}")
+            raise NoLogprobsError(f"{model} gives no log-probs while it reasons; turn its thinking off, or {ADVICE}")
         drop_sampling(body, model)
 
 
-def drop_sampling(body: dict[str, Any], model: str) -> None:
+def fit_to_deepseek(body: Body, model: str, sampling: Sampling) -> None:
+    """Its models think unless told not to, and ignore a temperature while they do."""
+    if sampling.thinking or (sampling.thinking is None and model != "deepseek-chat"):
+        drop_sampling(body, model)
+
+
+def drop_sampling(body: Body, model: str) -> None:
     """For a model that refuses these fields. Greedy decoding and judging become one sample at its own temperature."""
     body.pop("top_p", None)
     body.pop("top_k", None)

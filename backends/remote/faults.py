@@ -2,14 +2,15 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from ..errors import BackendError, ConfigError, ContextError, FilteredError, OrchestratorError, RejectedError
+from .text import quote
 
-_LONGEST_QUOTE = 400
-_SHORTEST_KEY = 8
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size)|maximum (model|context|prompt) length|max_model_len|(prompt|input) is too long"
     r"|input token count|reduce the length|too many input tokens|tokens exceed the configured limit",
@@ -19,7 +20,6 @@ _HOPELESS = re.compile(  # whatever status comes with it
     r"insufficient_quota|credit balance is too low|missing credentials|api_key client option", re.IGNORECASE
 )
 _REFUSED_TEXT = re.compile(r"content[ _]?(filter|policy|management)|invalid_prompt|flagged|moderation", re.IGNORECASE)
-_MASKED_KEY = re.compile(r"[\w-]*\*{4,}[\w-]*")  # providers quote both ends of a wrong key
 
 
 class TransientError(BackendError):
@@ -34,25 +34,63 @@ class UnreachableError(TransientError):
     """No connection could be made."""
 
 
-def classify(status: int, said: str, name: str, headers: Mapping[str, str] | None = None) -> OrchestratorError:
-    """The error for an HTTP `status` with the message `said`, which is already free of keys."""
-    message = f"{name} answered {status}: {said[:_LONGEST_QUOTE]}"
+class UnfinishedError(TransientError):
+    """A reply ended in good order, but did not say why, so it may be cut short."""
+
+    def __init__(self, name: str, ending: object) -> None:
+        super().__init__(f"the reply of {name} ended with {quote(ending or 'no finish reason')}")
+
+
+@dataclass(frozen=True)
+class ServerFault:
+    """An error as a server sent it. Its text may hold secrets."""
+
+    status: int
+    message: str = field(repr=False)
+    code: str | None = None
+    param: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, reply: Any, status: int | None = None, headers: Mapping[str, str] | None = None) -> "ServerFault":
+        """From an error's JSON or text. One in mid-stream has no `status`, since its response began with 200."""
+        reply = reply[0] if isinstance(reply, list) and reply else reply  # Gemini
+        error = reply.get("error") or reply if isinstance(reply, dict) else reply
+        fields = error if isinstance(error, dict) else {}
+        code, param = (value if isinstance(value := fields.get(name), str) else None for name in ("code", "param"))
+        message = f"{fields.get('message') or error or '(no message)'}" + (f" [{code}]" if code else "")
+        return cls(status or _status_in(fields), message, code, param, headers or {})
+
+
+def classify(fault: ServerFault, name: str, secrets: Iterable[str] = ()) -> OrchestratorError:
+    """The error to raise, which keeps the server's status, code and param."""
+    secrets = list(secrets)
+    error = _kind(fault)(f"{name} answered {fault.status}: {quote(fault.message, secrets)}")
+    error.status = fault.status
+    error.code, error.param = (value and quote(value, secrets) for value in (fault.code, fault.param))
+    if isinstance(error, TransientError):
+        error.retry_after = _retry_after(fault.headers)
+    return error
+
+
+def _kind(fault: ServerFault) -> type[OrchestratorError]:
+    status, said = fault.status, fault.message
     if _HOPELESS.search(said):
-        return ConfigError(message)
+        return ConfigError
     if status == 413 or (status != 429 and _TOO_LONG.search(said)):
-        return ContextError(message)
+        return ContextError
     if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
-        return TransientError(message, _retry_after(headers or {}))
+        return TransientError
     if _REFUSED_TEXT.search(said):
-        return FilteredError(message)
-    return RejectedError(message) if status in (400, 422) else ConfigError(message)
+        return FilteredError
+    return RejectedError if status in (400, 422) else ConfigError
 
 
-def redact(text: str, *keys: str | None) -> str:
-    for key in filter(None, keys):
-        edge = r"\b" if len(key) < _SHORTEST_KEY and key.isalnum() else ""  # a placeholder, such as x, is in many words
-        text = re.sub(edge + re.escape(key) + edge, "[key]", text)
-    return _MASKED_KEY.sub("[key]", " ".join(text.split())[: 10 * _LONGEST_QUOTE])
+def _status_in(error: Mapping[str, Any]) -> int:
+    code = error.get("code")
+    if isinstance(code, int) and 400 <= code < 600:
+        return code
+    return 400 if error.get("type") == "invalid_request_error" or _REFUSED_TEXT.search(str(code)) else 500
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

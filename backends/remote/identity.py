@@ -7,10 +7,11 @@ from typing import Any
 
 from .reply import Event
 
-Get = Callable[[str], Awaitable[Event]]
-"""The JSON object at a path of the server; empty if there is none."""
+Get = Callable[[str], Awaitable[Event | None]]
+"""The JSON object at a path of the server, if there is one."""
 
 _SNAPSHOT = re.compile(r"20\d\d-?\d\d-?\d\d")
+_BUILD = re.compile(r"fp_ollama|b\d+-\w+")  # fingerprints of the server, whatever its model
 _LISTED = ("root", "parent", "digest", "canonical_slug", "quantization")
 _WINDOWS = ("n_ctx", "max_model_len")  # settings of the server, not of the model
 
@@ -20,26 +21,25 @@ async def listed_identity(model: str, listing: Sequence[Event], engine: str, get
     entry = next((entry for entry in listing if entry.get("id") == model), {})
     if engine == "llamacpp":  # it answers to any name
         entry = entry or (listing[0] if len(listing) == 1 else {})
-        facts = {**(entry.get("meta") or {}), "path": (await get("../props")).get("model_path")}
+        facts = {**(entry.get("meta") or {}), "path": (await get("../props") or {}).get("model_path")}
     elif engine == "sglang":  # its `root` only repeats the name
-        about = await get("../get_model_info")
+        about = await get("../get_model_info") or {}
         facts = {name: about.get(name) for name in ("model_path", "weight_version")}
     elif engine == "ollama":
-        tags = (await get("../api/tags")).get("models") or ()
+        tags = (await get("../api/tags") or {}).get("models") or ()
         facts = {"digest": [tag.get("digest") for tag in tags if tag.get("name") in (model, f"{model}:latest")]}
     else:
         facts = {name: entry.get(name) for name in _LISTED}
     return _spelled({name: value for name, value in facts.items() if name not in _WINDOWS})
 
 
-def replied_identity(model: str, events: Sequence[Event], is_provider: bool) -> str | None:
+def replied_identity(model: str, reply: Event, is_provider: bool) -> str | None:
     """From a reply. A provider's names, and dated ones, are releases: their fingerprints vary with the machine."""
-    named, fingerprint = (
-        next(filter(None, (e.get(key) for e in events)), None) for key in ("model", "system_fingerprint")
-    )
+    named, fingerprint = reply.get("model"), reply.get("system_fingerprint")
     if is_provider or _SNAPSHOT.search(str(named)):
         return _spelled({"model": named or model})
-    return _spelled({"model": named != model and named, "fingerprint": fingerprint})
+    is_telling = not _BUILD.fullmatch(str(fingerprint))
+    return _spelled({"model": named != model and named, "fingerprint": is_telling and fingerprint})
 
 
 def _spelled(facts: Mapping[str, Any]) -> str | None:

@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..errors import BackendError, ConfigError
-from ..types import TOP_LOGPROBS
+from ..errors import BackendError, NoLogprobsError, OrchestratorError
+from ..types import TOP_LOGPROBS, Request
+from .usage import Usage
 
 CENSORED = -9999.0  # stands for "outside the top 20"
 CENSORED_FLOOR = -20.0  # replaces it where the server lists no other token at that position
-ADVICE = "use strategy=sc, or strategy.proxy=true with an evaluator that can score"
+ADVICE = "use strategy=sc"
 
 _ROUNDING = 1e-3
 _FRAMING_TOKENS = 4  # servers bill the tokens that open and close a turn, and most give no log-prob for them
+_THINKING_TAG_TOKENS = 8  # and Ollama none for the tags and line breaks around thinking
 _SUSPICIOUS_ZEROS = 4
+_UNSOUND_REPLIES = 3  # with not one sound among them, after which the fault is the server's
 _PATIENCE = 32  # pieces of text to wait for a first log-prob
 _LONGEST_SKIP = 24  # characters that may lie between two tokens, such as a thinking tag
 
@@ -29,7 +32,7 @@ def uncensored(value: float | None, others: Iterable[float | None], name: str) -
 def confidence(top: Iterable[float | None], name: str) -> float:
     values = sorted((CENSORED_FLOOR if v is None or v <= CENSORED else v for v in top), reverse=True)[:TOP_LOGPROBS]
     if len(values) < 2:
-        raise ConfigError(f"{name} gives no top log-probs; use a strategy that needs none, such as picsar or sc")
+        raise NoLogprobsError(f"{name} gives no top log-probs; use a strategy that needs none, such as picsar or sc")
     return -sum(values) / len(values)
 
 
@@ -49,11 +52,50 @@ def align(text: str, tokens: Sequence[str]) -> Sequence[str]:
     return pieces
 
 
+def entries_of(choice: Mapping[str, Any], text: str) -> Sequence[Mapping[str, Any]]:
+    """A choice's log-probs in OpenAI's shape. Together sends parallel lists, or in a stream the number alone."""
+    logprobs = choice.get("logprobs")
+    if logprobs is None:
+        return ()
+    if isinstance(logprobs, float | int):
+        return [{"token": text, "logprob": logprobs}]
+    if "token_logprobs" in logprobs and not logprobs.get("content"):
+        pairs = zip(logprobs.get("tokens") or (), logprobs["token_logprobs"] or (), strict=False)
+        return [{"token": token, "logprob": value} for token, value in pairs]
+    return [*(logprobs.get("reasoning_content") or ()), *(logprobs.get("content") or ())]
+
+
+class Experience:
+    """What one backend's replies have shown of its log-probs. A single sound reply outweighs all the others."""
+
+    def __init__(self) -> None:
+        self.has_been_sound = self._has_given_none = False
+        self._unsound = 0
+
+    @property
+    def gives_none(self) -> bool:
+        return self._has_given_none and not self.has_been_sound
+
+    def note_none(self, request: Request | None = None) -> None:
+        """For any request, or for this one. Only a plain request says anything about the others."""
+        if request and (request.tools or request.response_format or request.statistics):
+            return
+        if request and (request.sampling.thinking or request.sampling.extra):
+            return
+        self._has_given_none = True
+
+    def unsound(self, message: str) -> OrchestratorError:
+        """One chain's failure, until it seems that every chain will fail so."""
+        self._unsound += 1
+        is_general = self._unsound >= _UNSOUND_REPLIES and not self.has_been_sound
+        return (NoLogprobsError if is_general else BackendError)(f"{message}; {ADVICE}")
+
+
 class Audit:
     """Follows one reply, to tell whether its log-probs cover everything that the model generated."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, request: Request, experience: Experience) -> None:
+        self.name, self._request, self._experience = name, request, experience
         self.is_whole = False  # not streamed, so nothing shows which text a log-prob came with
         self.count = self._censored = self._zeros = 0
         self._bare_texts = 0  # pieces of text that came with no log-prob
@@ -71,7 +113,10 @@ class Audit:
         censored = 0
         for at, value in enumerate(values):
             if value is None or not CENSORED < value <= 0:
-                values[at], is_censored = uncensored(value, top_values(entries[at]), self.name)
+                try:
+                    values[at], is_censored = uncensored(value, top_values(entries[at]), self.name)
+                except BackendError as error:
+                    raise self._experience.unsound(str(error)) from None
                 censored += is_censored
         self.count += len(values)
         self._censored += censored
@@ -84,29 +129,32 @@ class Audit:
         self._split_bytes += len(text.encode(errors="replace")) - len(text)
         return values, tokens, censored
 
-    def close(self, billed: int | None, reasoning_tokens: int, called_tools: bool) -> int:
+    def close(self, usage: Usage, called_tools: bool, has_thought: bool) -> int:
         """Raises unless the log-probs are sound. Returns how many tokens, all parts of characters, had none."""
-        missing = (billed or 0) - self.count
-        if called_tools and (missing > _FRAMING_TOKENS or not self.count):
-            raise ConfigError(f"{self.name} gives no log-probs for tool calls; use strategy=sc")
+        missing, unsound = usage.generated - self.count, self._experience.unsound
+        framing = _FRAMING_TOKENS + _THINKING_TAG_TOKENS * has_thought
+        if called_tools and (missing > framing or not self.count):
+            raise NoLogprobsError(f"{self.name} gives no log-probs for tool calls; {ADVICE}")
         if self._bare_texts and not self.count:
             raise self._missing()
-        if 0 < reasoning_tokens <= missing:
-            raise ConfigError(
-                f"{self.name} gives no log-probs for its {reasoning_tokens} reasoning tokens; "
+        if 0 < usage.reasoning <= missing:
+            raise NoLogprobsError(
+                f"{self.name} gives no log-probs for its {usage.reasoning} reasoning tokens; "
                 f"set sampling.thinking=false, or {ADVICE}"
             )
-        if missing > _FRAMING_TOKENS + self._split_bytes:
-            raise BackendError(f"{self.name} gave log-probs for only {self.count} of {billed} tokens; {ADVICE}")
-        is_in_doubt = self._bare_texts or (self.is_whole and (billed is None or missing > 0))
+        if missing > framing + self._split_bytes:
+            raise unsound(f"{self.name} gave log-probs for only {self.count} of {usage.generated} tokens")
+        is_in_doubt = self._bare_texts or (self.is_whole and (not usage.generated or missing > 0))
         if is_in_doubt and self._unspelled > self._split_bytes:
-            raise BackendError(f"{self.name} gave no log-probs for part of its reply; {ADVICE}")
+            raise unsound(f"{self.name} gave no log-probs for part of its reply")
         if self.count >= _SUSPICIOUS_ZEROS and self._zeros + self._censored == self.count:
-            raise BackendError(f"{self.name} gave only zeros or withheld values as log-probs; {ADVICE}")
+            raise unsound(f"{self.name} gave only zeros or withheld values as log-probs")
+        self._experience.has_been_sound |= self.count > self._zeros + self._censored
         return min(max(missing - 1, 0), self._split_bytes)
 
-    def _missing(self) -> ConfigError:
-        return ConfigError(f"{self.name} gives no log-probs; {ADVICE}")
+    def _missing(self) -> NoLogprobsError:
+        self._experience.note_none(self._request)
+        return NoLogprobsError(f"{self.name} gives no log-probs; {ADVICE}")
 
 
 def top_values(entry: Mapping[str, Any]) -> list[float | None]:

@@ -2,10 +2,12 @@
 
 import os
 import re
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ..errors import ConfigError
 from ..options import Count, Name, Positive, options
@@ -29,22 +31,38 @@ def _check_variable(name: str) -> str:
     return name
 
 
+def _check_headers(headers: Any) -> dict[str, str]:
+    """Never quotes them."""
+    if not isinstance(headers, Mapping):
+        raise ValueError("should map each header's name to its value")
+    texts = {str(name): str(value).strip() for name, value in headers.items() if value is not None}
+    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in texts):
+        raise ValueError("has a name that no HTTP header can have")
+    if not all(value.isascii() and value.isprintable() for value in texts.values()):
+        raise ValueError("has a value with a line break or another character that is not printable ASCII")
+    return texts
+
+
+Headers = Annotated[dict[str, str], BeforeValidator(_check_headers)]
+
+
 @options
 class Policy:
-    model: Name
-    base_url: Annotated[str, AfterValidator(check_address)] | None = None
+    model: Name  # the server's name for it
+    base_url: Annotated[str, AfterValidator(check_address)] | None = None  # such as http://localhost:8000/v1
     api_key_env: Annotated[str, AfterValidator(_check_variable)] | None = None  # the variable that holds the key
     timeout: Positive = 600.0  # seconds until the first token
     stall_timeout: Positive = 120.0  # seconds between tokens
-    retries: Annotated[int, Field(ge=0)] = 6
+    retries: Annotated[int, Field(ge=0)] = 6  # further attempts after a failure
     backoff: Positive = 0.5  # the longest first wait, in seconds; it doubles with each retry
     concurrency: Count = 64  # calls in flight
-    requests_per_minute: Positive | None = None
-    tokens_per_minute: Positive | None = None
-    input_price: Dollars | None = None  # per million tokens
-    output_price: Dollars | None = None
+    requests_per_minute: Positive | None = None  # they are spaced evenly
+    tokens_per_minute: Positive | None = None  # a call reserves its prompt and max_tokens
+    input_price: Dollars | None = None  # US dollars per million tokens
+    output_price: Dollars | None = None  # US dollars per million tokens
     logprobs: bool | None = None  # whether the model gives them; None goes by what is known of it
     omit: tuple[Name, ...] = ()  # request fields that the server refuses
+    headers: Headers = field(default_factory=dict, repr=False, hash=False, kw_only=True)  # secret: never saved
 
     def __post_init__(self) -> None:
         if (self.input_price is None) != (self.output_price is None):

@@ -1,81 +1,82 @@
 """One attempt's reply in OpenAI's chat format, streamed or whole, turned into chunks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import BackendError, FilteredError, OrchestratorError
 from ..thinking import THINK_CLOSE, THINK_OPEN
-from ..types import Chunk, FinishReason, Request, Spend, ToolCall
-from .faults import TransientError
-from .logprobs import Audit, align, confidence, top_values
+from ..types import Chunk, FinishReason, Request, Spend
+from .faults import UnfinishedError
+from .logprobs import Audit, Experience, align, confidence, entries_of, top_values
 from .prices import Price
+from .state import FIELDS, Gathered
+from .text import SurrogateJoiner
+from .usage import Meter
 
 Event = Mapping[str, Any]
 
-CHARACTERS_PER_TOKEN = 4
+UNSEEN = "unseen"  # a delta's field for text that is generated and not yet delivered
 _ENDINGS: dict[str, FinishReason] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "refusal"), "stop"),
+    **dict.fromkeys(("tool_calls", "function_call", "tool_use"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
 }
-
-
-def billed(usage: Event, price: Price | None, estimated: bool = False) -> Spend:
-    """From a provider's own count. Its own price, where it names one, beats the table's."""
-    prompt, generated = usage["prompt_tokens"], usage.get("completion_tokens") or 0
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    cost = usage.get("cost")
-    if not isinstance(cost, int | float) or (price and price.is_users):
-        cost = price.of(prompt, generated, cached) if price else None
-    return Spend(prompt, generated, cost, estimated)
+_QUOTED_CLOSE = THINK_CLOSE.replace(">", " >")  # for thinking that spells the tag, and goes on
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "sensitive")
 
 
 class Reply:
     def __init__(
-        self, request: Request, name: str, price: Price | None, prompt_tokens: int, strict: bool = True
+        self,
+        request: Request,
+        name: str,
+        price: Price | None,
+        prompt_tokens: int,
+        strict: bool = True,
+        experience: Experience | None = None,
     ) -> None:
         """`prompt_tokens` is an estimate. Unless `strict`, unsound log-probs are withdrawn, not an error."""
-        self._strict, self._texts = strict, list[str]()
-        self._name, self._price, self._prompt_tokens = name, price, prompt_tokens
-        self._statistics = request.statistics
-        self._audit = Audit(name) if request.logprobs or request.statistics else None
-        self._usage: Event | None = None
-        self._ending: str | None = None
-        self._calls: dict[object, list[str]] = {}  # name, arguments, id
-        self._is_thinking = False
+        self._request, self._name, self._strict = request, name, strict
+        wants_logprobs = request.logprobs or request.statistics
+        self._audit = Audit(name, request, experience or Experience()) if wants_logprobs else None
+        self.meter = Meter(price, prompt_tokens)
+        self.ending: str | None = None
+        self.marks: dict[str, Any] = {}  # which model answered
+        self._gathered, self._joiner = Gathered(), SurrogateJoiner()
+        self._texts: list[str] = []
+        self._is_thinking = self._has_spoken = self._is_refusal = False
+        self._thought = ""  # the end of the thinking so far
         self._unaligned = ""  # text that came ahead of its tokens
-        self._tokens = self._characters = 0
+        self._tokens = 0  # in the chunks so far
 
     @property
     def spend(self) -> Spend:
         """Estimated until the reply has ended with the provider's count."""
-        if self._usage:
-            return billed(self._usage, self._price, estimated=not self._ending)
-        generated = self._tokens if self._audit else max(self._tokens, self._characters // CHARACTERS_PER_TOKEN)
-        cost = self._price.of(self._prompt_tokens, generated) if self._price else None
-        return Spend(self._prompt_tokens, generated, cost, estimated=True)
+        return self.meter.spend(has_ended=bool(self.ending))
 
-    def read(self, events: Iterable[Event]) -> Chunk:
+    def read(self, events: Sequence[Event]) -> Chunk:
         """Events that arrived together make one chunk."""
         try:
             return self._read(events)
-        except (AttributeError, KeyError, TypeError) as error:
+        except (AttributeError, LookupError, TypeError) as error:
             raise BackendError(f"{self._name} sent a reply that is not in OpenAI's chat format") from error
 
     def finish(self) -> Chunk:
-        """The last chunk, once the server has nothing more to send."""
-        if self._ending == "content_filter":
-            raise FilteredError(f"{self._name} stopped the reply with its content filter")
-        if self._ending not in _ENDINGS:
-            raise TransientError(f"the reply of {self._name} ended with {self._ending or 'no finish reason'}")
-        chunk = Chunk(THINK_CLOSE if self._is_thinking and self._calls else "", finish_reason=_ENDINGS[self._ending])
-        if chunk.finish_reason == "stop":
-            chunk.tool_calls = [ToolCall(name, arguments or "{}", id) for name, arguments, id in self._calls.values()]
-        usage = self._usage or {}
-        generated = usage.get("completion_tokens")
+        """The last chunk, once the server has nothing more to send. At the token limit, its last call is partial."""
+        ending = str(self.ending).lower()
+        if ending.startswith(_FILTERED):
+            error = FilteredError(f"{self._name} stopped the reply with its content filter")
+            error.code = "content_filter"
+            raise error
+        if ending not in _ENDINGS:
+            raise UnfinishedError(self._name, self.ending)
+        calls = self._gathered.calls
+        text = self._joiner.feed(THINK_CLOSE if self._is_thinking and calls else "", final=True)
+        chunk = Chunk(text, finish_reason=_ENDINGS[ending], tool_calls=calls, provider_state=self._gathered.state)
+        chunk.is_refusal = self._is_refusal or ending == "refusal"
         if self._audit:
-            reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
             try:
-                chunk.censored = self._audit.close(generated, reasoning, bool(self._calls))
+                chunk.censored = self._audit.close(self.meter.usage, bool(calls), bool(self._thought))
                 return chunk
             except OrchestratorError as error:
                 self._withdraw(chunk, error)
@@ -87,15 +88,15 @@ class Reply:
         if self._strict:
             raise error
         chunk.text, chunk.restart = "".join(self._texts) + chunk.text, True
-        self._audit, self._tokens, self._characters = None, 0, len(chunk.text)
+        self._audit, self._tokens = None, 0
 
-    def _read(self, events: Iterable[Event]) -> Chunk:
+    def _read(self, events: Sequence[Event]) -> Chunk:
         parts: list[str] = []
         entries: list[Event] = []
         tags = bare = 0
         for event in events:
-            if (usage := event.get("usage")) and usage.get("prompt_tokens"):
-                self._usage = usage
+            if usage := event.get("usage"):
+                self.meter.note_usage(usage)
             if not (choices := event.get("choices")):
                 continue
             choice = choices[0]
@@ -104,45 +105,52 @@ class Reply:
             if self._is_thinking or not text or len(delta) > 1:
                 text, added = self._with_the_rest(delta, text)
                 tags += added
+            else:
+                self._has_spoken = self._has_spoken or not text.isspace()
             if text:
                 parts.append(text)
             if self._audit:
-                logprobs = choice.get("logprobs") or {}
-                own = [*(logprobs.get("reasoning_content") or ()), *(logprobs.get("content") or ())]
+                own = entries_of(choice, text)
                 entries += own
                 bare += bool(text and not own)
                 self._audit.is_whole = "delta" not in choice
-            self._ending = choice.get("finish_reason") or self._ending
-        chunk = Chunk("".join(parts), tokens=len(parts))
+            self.ending = choice.get("finish_reason") or self.ending
+        for event in (*events[:2], *events[-1:]):  # Azure's first event names no model
+            self.marks |= {name: event[name] for name in ("model", "system_fingerprint") if event.get(name)}
+        chunk = Chunk(self._joiner.feed("".join(parts)), tokens=len(parts))
+        self.meter.note_text(chunk.text, len(parts), len(entries))
         if self._audit:
             try:
                 self._add_logprobs(chunk, entries, self._audit, tags, bare)
                 self._texts.append(chunk.text)
             except OrchestratorError as error:
+                chunk = Chunk(chunk.text, tokens=len(parts))
                 self._withdraw(chunk, error)
-                self._tokens = chunk.tokens
-                return chunk
         self._tokens += chunk.tokens
-        self._characters += len(chunk.text)
         return chunk
 
     def _with_the_rest(self, delta: Event, text: str) -> tuple[str, int]:
-        """Notes tool calls and puts thinking inline. Also says how many characters of tags that took."""
-        self._note_calls(delta.get("tool_calls") or ())
-        text = text or delta.get("refusal") or ""
-        thought = delta.get("reasoning") or delta.get("reasoning_content") or ""
+        """Notes tool calls and state, and puts thinking inline. Also says how many characters of tags that took."""
+        unseen = "" if FIELDS.isdisjoint(delta) else self._gathered.note(delta)
+        if unseen := delta.get(UNSEEN, unseen):
+            self.meter.note_text(unseen, pieces=1)
+        if refusal := not text and delta.get("refusal"):
+            text, self._is_refusal = refusal, True
+        name = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        thought = delta.get(name) or ""
+        if thought and self._request.tools:  # only then do providers want it back
+            self._gathered.note_thinking(name, thought)
+        if thought and self._has_spoken:  # it would be read as part of the reply
+            self.meter.note_text(thought, pieces=1)
+            thought = ""
+        elif thought:
+            thought = (self._thought + thought).replace(THINK_CLOSE, _QUOTED_CLOSE)[len(self._thought) :]
+            self._thought = (self._thought + thought)[-len(THINK_CLOSE) :]
+        self._has_spoken = self._has_spoken or bool(text.strip())
         opening = THINK_OPEN if thought and not self._is_thinking else ""
         closing = THINK_CLOSE if text and (thought or self._is_thinking) else ""
         self._is_thinking = bool(thought or self._is_thinking) and not text
         return opening + thought + closing + text, len(opening + closing)
-
-    def _note_calls(self, parts: Sequence[Event]) -> None:
-        for part in parts:
-            key = part.get("id") or len(self._calls) if part.get("index") is None else part["index"]
-            call, function = self._calls.setdefault(key, ["", "", ""]), part.get("function") or {}
-            call[0] = call[0] or function.get("name") or ""
-            call[1] += function.get("arguments") or ""
-            call[2] = call[2] or part.get("id") or ""
 
     def _add_logprobs(self, chunk: Chunk, entries: Sequence[Event], audit: Audit, tags: int, bare: int) -> None:
         chunk.logprobs, tokens, chunk.censored = audit.read(entries, chunk.text, tags, bare)
@@ -150,5 +158,5 @@ class Reply:
         self._unaligned += chunk.text
         if tokens:
             chunk.pieces, self._unaligned = align(self._unaligned, tokens), ""
-        if self._statistics:
+        if self._request.statistics:
             chunk.confidences = [confidence(top_values(entry), self._name) for entry in entries]

@@ -1,2 +1,3 @@
+# Fireworks AI.
 _target_: orchestrator.backends.OpenAI
 server: fireworks

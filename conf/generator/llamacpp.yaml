@@ -1,2 +1,3 @@
+# llama.cpp's llama-server.
 _target_: orchestrator.backends.OpenAI
 server: llamacpp

@@ -1,2 +1,3 @@
+# An Ollama server.
 _target_: orchestrator.backends.OpenAI
 server: ollama

@@ -1,2 +1,3 @@
+# OpenRouter.
 _target_: orchestrator.backends.OpenAI
 server: openrouter

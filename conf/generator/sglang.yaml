@@ -1,2 +1,3 @@
+# An SGLang server.
 _target_: orchestrator.backends.OpenAI
 server: sglang

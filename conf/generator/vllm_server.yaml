@@ -1,2 +1,3 @@
+# A vLLM server.
 _target_: orchestrator.backends.OpenAI
 server: vllm

@@ -5,13 +5,14 @@ import pytest
 from loopback import MODEL, Loopback
 
 from orchestrator import Orchestrator, runtime
-from orchestrator.backends import LiteLLM, OpenAI, aclose
+from orchestrator.backends import LiteLLM, Message, OpenAI, Request, aclose
+from orchestrator.records.candidate import Candidate
 from orchestrator.testing.trial import Trial
 
 
 @pytest.fixture(autouse=True)
 def no_real_keys(monkeypatch):
-    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE"))]:
+    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT"))]:
         monkeypatch.delenv(name)
 
 
@@ -39,7 +40,7 @@ def serve(stack):
 
 @pytest.fixture
 def connect(stack):
-    def make(server, route="openai", model=MODEL, **keys):
+    def make(server, /, route="openai", model=MODEL, **keys):
         keys = {"base_url": server.url, "backoff": 0.002, **keys}
         backend = OpenAI(model, **keys) if route == "openai" else LiteLLM(f"{route.partition(':')[2]}/{model}", **keys)
         stack.callback(lambda: runtime.run(aclose(backend)))
@@ -62,3 +63,13 @@ def chain():
 @pytest.fixture
 def solve():
     return lambda backend, **keys: Orchestrator(backend, **{"strategy": "sc", "k": 1} | keys).solve("What is 2 + 2?")
+
+
+@pytest.fixture
+def ask():
+    """One chain in answer to these messages."""
+
+    def draw(backend, *messages, **fields):
+        return runtime.run(Candidate.drawn(backend, Request(messages or (Message("user", "2 + 2?"),), **fields)))
+
+    return draw

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback import Reply
 
-from orchestrator import BackendError, ConfigError
-from orchestrator.backends import Message, Request
+from orchestrator import BackendError
+from orchestrator.backends import Capability, Message, NoLogprobsError, Request
 from orchestrator.backends.remote import reply as replies
 from orchestrator.backends.remote.logprobs import CENSORED_FLOOR, align
 from orchestrator.records.candidate import Candidate
@@ -17,18 +17,18 @@ TEXT = "one two three four five six seven \\boxed{4}"
 @pytest.mark.parametrize(
     ("reply", "kind", "message"),
     [
-        (Reply(TEXT, None), ConfigError, "gives no log-probs; use strategy=sc"),
+        (Reply(TEXT, None), NoLogprobsError, "gives no log-probs; use strategy=sc"),
         (Reply(TEXT, 0.0), BackendError, "only zeros"),
         (Reply(TEXT, [0.0, -9999.0] * 4), BackendError, "only zeros"),
         (Reply(TEXT, 0.9), BackendError, "0.9 as a log-prob"),
         (Reply(TEXT, [-1.0, float("nan")] * 4), BackendError, "nan as a log-prob"),
         (Reply(TEXT, [-1.0] + [None] * 7), BackendError, "only 1 of 8"),
-        (Reply(TEXT, hidden_tokens=2), ConfigError, "2 reasoning tokens"),
+        (Reply(TEXT, hidden_tokens=2), NoLogprobsError, "2 reasoning tokens"),
         (Reply(TEXT, usage={"completion_tokens": 500}), BackendError, "only 8 of 500"),
         (Reply(TEXT, reasoning="let me think", reasoning_logprobs=False), BackendError, "part of its reply"),
         (Reply(TEXT, reasoning="hm", reasoning_logprobs=False, usage=None), BackendError, "part of its reply"),
         (Reply(TEXT, [-1.0] * 7 + [None], usage=None), BackendError, "part of its reply"),
-        (Reply(tool_calls=[("f", "{}")]), ConfigError, "tool calls"),
+        (Reply(tool_calls=[("f", "{}")]), NoLogprobsError, "tool calls"),
     ],
 )
 @pytest.mark.parametrize("route", ["openai", "litellm:hosted_vllm"])
@@ -53,7 +53,7 @@ def test_logprobs_that_are_only_hoped_for_come_where_they_can(serve, connect, ch
 
 def test_a_server_without_logprobs_is_left_early(serve, connect, chain):
     server = serve(Reply("word " * 5000, None, delay=0.001))
-    with pytest.raises(ConfigError):
+    with pytest.raises(NoLogprobsError):
         chain(connect(server), max_tokens=5000)
     assert server.wait_until(lambda: server.hangups == 1)
 
@@ -108,7 +108,7 @@ def test_an_engine_that_tempers_its_logprobs_is_refused(serve, connect, chain, t
     server = serve(script, owned_by="sglang")
     backend = connect(server)
     if tempered:
-        with pytest.raises(ConfigError, match="SGLANG_RETURN_ORIGINAL_LOGPROB"):
+        with pytest.raises(NoLogprobsError, match="SGLANG_RETURN_ORIGINAL_LOGPROB"):
             chain(backend)
     else:
         assert chain(backend).text == chain(backend).text == TEXT
@@ -136,3 +136,30 @@ def test_how_events_are_batched_changes_nothing(tokens, thoughts, cut):
 
 def test_pieces_follow_the_text_past_split_characters_and_end_tokens():
     assert align("a ≈ b", ["a", " \\xe2\\x89", "\\x88", " b", "<|end|>"]) == ["a", "", "", " ≈ b", ""]
+
+
+REFUSAL = Reply("logprobs is not supported", status=400)
+
+
+@pytest.mark.parametrize("reply", [REFUSAL, Reply(TEXT, None)], ids=["refused", "missing"])
+def test_a_server_without_logprobs_is_remembered_unless_only_tools_were_tried(serve, connect, chain, route, reply):
+    backend = connect(serve(reply), route)
+    with pytest.raises(NoLogprobsError, match="strategy=sc"):
+        chain(backend, tools=({"type": "function", "function": {"name": "f", "parameters": {}}},))
+    assert Capability.LOGPROBS in backend.capabilities
+    with pytest.raises(NoLogprobsError, match="strategy=sc"):
+        chain(backend)
+    assert not {Capability.LOGPROBS, Capability.CONFIDENCES} & backend.capabilities
+
+
+def test_one_sound_reply_shows_that_a_fault_is_not_general(serve, connect, chain):
+    never, once = connect(serve(Reply(TEXT, 0.0))), connect(serve(TEXT, *[Reply(TEXT, 0.0)] * 3, Reply(TEXT, None)))
+    chain(once)
+    for kind in (BackendError, BackendError, NoLogprobsError):
+        with pytest.raises(kind, match="only zeros"):
+            chain(never)
+        with pytest.raises(BackendError, match="only zeros"):
+            chain(once)
+    with pytest.raises(NoLogprobsError):
+        chain(once)
+    assert Capability.LOGPROBS in once.capabilities

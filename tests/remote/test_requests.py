@@ -60,7 +60,7 @@ def test_a_reasoning_model_does_greedy_and_refuses_picsar_unpaid(
 ):
     server, sampling = serve(Reply(GOOD, hidden_tokens=40)), Sampling(thinking=thinking)
     backend = connect(server, route, model)
-    with pytest.raises(ConfigError, match=r"log-probs.*strategy.proxy=true"):
+    with pytest.raises(ConfigError, match=r"log-probs.*sc"):
         solve(backend, strategy="picsar", evaluator=small_model, sampling=sampling)
     assert server.count == 0
     result = solve(backend, strategy="greedy", sampling=sampling)

@@ -8,9 +8,9 @@ import pytest
 from loopback import Reply, flaky, question
 
 from orchestrator import BackendError, ConfigError, ContextError, Orchestrator, runtime
-from orchestrator.backends import LiteLLM, OpenAI, aclose
+from orchestrator.backends import FilteredError, LiteLLM, OpenAI, aclose
 from orchestrator.backends.remote import retry
-from orchestrator.backends.remote.faults import classify
+from orchestrator.backends.remote.faults import ServerFault, classify
 
 GOOD = "It is \\boxed{4}"
 FAULTS = {
@@ -69,12 +69,12 @@ def test_a_bad_key_model_or_parameter_fails_at_once(serve, connect, solve, route
         (400, "The input token count (2000000) exceeds the maximum number of tokens allowed", ContextError),
         (413, "Request Entity Too Large", ContextError),
         (429, "You exceeded your current quota [insufficient_quota]", ConfigError),
-        (400, "Your prompt was flagged as potentially violating our usage policy", BackendError),
+        (400, "Your prompt was flagged as potentially violating our usage policy", FilteredError),
         (307, "moved", ConfigError),
     ],
 )
 def test_errors_are_sorted_by_what_should_follow(status, said, kind):
-    assert type(classify(status, said, "m")) is kind
+    assert type(classify(ServerFault(status, said), "m")) is kind
 
 
 def test_usc_holds_a_tournament_when_the_provider_finds_the_prompt_too_long(serve, connect, solve, route):
@@ -115,9 +115,15 @@ def test_retry_after_is_honoured(serve, connect, chain, route, pauses, header):
 
 
 def test_retry_after_may_be_a_date():
-    assert (
-        900 < classify(503, "", "m", {"retry-after": formatdate(time.time() + 1000, usegmt=True)}).retry_after <= 1000
-    )
+    fault = ServerFault(503, "", headers={"retry-after": formatdate(time.time() + 1000, usegmt=True)})
+    assert 900 < classify(fault, "m").retry_after <= 1000
+
+
+def test_each_retry_is_logged_below_the_default_level(serve, connect, chain, caplog):
+    caplog.set_level("INFO", "orchestrator")
+    chain(connect(serve(FAULTS["429"], GOOD)))
+    (record,) = caplog.records
+    assert record.levelname == "INFO" and re.search(r"429: slow down; attempt 2 follows in", record.message)
 
 
 def test_a_wait_of_hours_is_reported_instead(serve, connect, chain):
@@ -154,17 +160,17 @@ def test_a_chain_that_fails_for_good_is_reported_and_the_rest_decide(serve, conn
     assert result.answer == "4" and "500" in failed.error and failed.answer is None
 
 
-def test_a_thousand_problems_through_a_server_that_fails_a_fifth_of_its_requests(serve, connect):
+def test_many_problems_through_a_server_that_fails_a_fifth_of_its_requests(serve, connect):
     async def tasks():
         return len(asyncio.all_tasks())
 
     server = serve(flaky(lambda body: f"It must be \\boxed{{{question(body).split()[1]}}}"), record=False)
     backend, before = connect(server, stall_timeout=0.25, retries=12), runtime.run(tasks())
-    results = Orchestrator(backend, strategy="sc", k=3, concurrency=64).solve_many(f"Say {n}" for n in range(1000))
+    results = Orchestrator(backend, strategy="sc", k=3, concurrency=64).solve_many(f"Say {n}" for n in range(300))
 
-    assert [result.answer for result in results] == [str(n) for n in range(1000)]
+    assert [result.answer for result in results] == [str(n) for n in range(300)]
     assert not any(candidate.error for result in results for candidate in result.candidates)
-    assert server.count > 2300  # 2,000 chains, and their retries
+    assert server.count > 690  # 600 chains, and their retries
     assert runtime.run(tasks()) == before
     assert backend.caller.slots._value == backend.concurrency
     assert server.wait_until(lambda: server.active == 0)

@@ -1,13 +1,10 @@
 """OpenAI, and any server that speaks its chat format."""
 
-import asyncio
-import os
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from functools import cached_property, partial
+from typing import Any, Literal
 
 from ...chat.format import ChatFormat
 from ...chat.sampling import stream_reply
@@ -16,50 +13,53 @@ from ...once import Once
 from ...options import Name, options
 from ...protocols import Capability
 from ...types import Chunk, Request, ScoreRequest
-from ..base import Body, Remote
-from ..bodies import chat_body, fit_to_openai, merged, reasoning_of, users_fields
-from ..identity import listed_identity
-from ..policy import check_address, read_key
-from ..reply import Event
+from ..attempt import Batches
+from ..base import Remote
+from ..bodies import Body, chat_body, fit_to_deepseek, fit_to_openai, merged, reasoning_of, users_fields
+from ..ollama import Trials
+from ..policy import read_key
+from ..prices import table_entry
 from ..servers import SERVERS, ServerName, ServerProfile
+from ..state import REASONING_ITEMS, keep_state
+from .address import is_own_address, provider_at, resolve_address
 from .completions import Completions
 from .echo import Echo
-from .scale import check_raw
-
-if TYPE_CHECKING:
-    from .transport import Transport
+from .responses import as_chat, needs_responses, points_to_responses, responses_body
+from .scale import ScaleCheck
+from .site import Site
 
 DEFAULT_MODEL = "gpt-6-luna"
-_OWNERS = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llamacpp", "library": "ollama"}
 
 
 @dataclass
 class _Learned:
-    """What the server has shown of itself."""
+    """What calls have shown of the model."""
 
-    server: ServerProfile | None = None
-    gives_raw_logprobs: bool = False
-    listing: list[Event] | None = None  # of its models
+    needs_responses: set[bool] = field(default_factory=set)  # for requests with tools, and for those without
+    scale: ScaleCheck = field(default_factory=ScaleCheck)
+    trials: Trials = field(default_factory=Trials)
     chat: Once[ChatFormat] = field(default_factory=Once)
-    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 @options
 class OpenAI(Remote):
+    """OpenAI, or any server that speaks its format."""
+
     model: str = ""  # DEFAULT_MODEL at OpenAI; any other server needs one named
     server: ServerName = "auto"  # by the address, else by asking the server
     scores: bool = False  # a server of unknown kind echoes a prompt's log-probs, so it can be the evaluator
     tokenizer: Name | None = None  # a hub id or folder, for scoring and forks; by default `model`
-    streaming: bool = True
+    streaming: bool = True  # without it, a chain can be neither pruned early nor seen to stall
+    api: Literal["chat", "responses"] | None = None  # by default chat, unless the model needs the Responses API
+    client: Any = field(default=None, repr=False)  # from Python: your own openai.AsyncOpenAI, or another of its kin
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.base_url and self.server in ("auto", "openai") and (other := os.environ.get("OPENAI_BASE_URL")):
-            object.__setattr__(self, "base_url", check_address(other))
-        if not self.base_url and self.server == "generic":
-            raise ValueError("server=generic needs a base_url")
+        if self.client is not None and self.api_key_env:
+            raise ValueError("give the key to the client, and leave api_key_env out")
         if not self.model and self.server not in ("auto", "openai"):
             raise ValueError(f"name the model that the {self.server} server is to run, with the key model")
+        object.__setattr__(self, "base_url", resolve_address(self.base_url, self.server, self.client))
         object.__setattr__(self, "model", self.model or DEFAULT_MODEL)
 
     @cached_property
@@ -67,7 +67,7 @@ class OpenAI(Remote):
         """As far as the config tells."""
         if self.server != "auto" or not self.base_url:
             return SERVERS["openai" if self.server == "auto" else self.server]
-        return next((s for s in SERVERS.values() if s.key_env and _same_origin(s.address, self.base_url)), None)
+        return provider_at(self.base_url)
 
     @property
     def address(self) -> str:
@@ -75,15 +75,24 @@ class OpenAI(Remote):
 
     @property
     def key(self) -> str | None:
-        own = self.kind.key_env if self.kind and _same_origin(self.kind.address, self.address) else None
-        return read_key(variable) if (variable := self.api_key_env or own) else None
+        is_own = self.client is None and self.kind and is_own_address(self.kind, self.address)
+        variable = self.api_key_env or (self.kind.key_env if self.kind and is_own else None)
+        return read_key(variable) if variable else None
 
     @property
     def listing(self) -> tuple[str, str]:
         return (self.kind or SERVERS["openai"]).provider, self.model
 
+    @property
+    def is_provider(self) -> bool:
+        return bool(provider_at(self.address))
+
+    @property
+    def is_ollama(self) -> bool:
+        return self._site.known_kind is SERVERS["ollama"]
+
     @cached_property
-    def capabilities(self) -> set[Capability]:
+    def declared(self) -> set[Capability]:
         server = self.kind or SERVERS["generic"]
         scores = server.scores or (self.scores and server is SERVERS["generic"])
         own = {Capability.SCORE: scores, Capability.FORK: server.takes_token_ids}
@@ -100,66 +109,89 @@ class OpenAI(Remote):
         }
 
     @cached_property
-    def _transport(self) -> "Transport":
-        from .transport import Transport
-
-        return Transport(self.address, self.key, self.name, self.fault)
+    def _site(self) -> Site:
+        return Site(self, self.address, self.kind, self.client)
 
     @cached_property
     def _learned(self) -> _Learned:
-        return _Learned(self.kind)
+        return _Learned()
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        chunks = await self._by_token_ids(request) if request.token_ids else Remote.stream(self, request)
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                yield chunk
+        while True:
+            is_chat = not (request.token_ids or self._uses_responses(request))
+            chunks = await self._by_token_ids(request) if request.token_ids else Remote.stream(self, request)
+            try:
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield chunk
+                return
+            except ConfigError as error:
+                is_missing = error.status in (400, 404) and needs_responses(self.model)
+                if self.api or not is_chat or not (is_missing or (error.status and points_to_responses(error))):
+                    raise
+                self._learned.needs_responses.add(bool(request.tools))
 
     async def request_body(self, request: Request) -> Body:
-        server, sampling = self._learned.server or await self._ask_kind(), request.sampling
-        is_parsed = server.parser_drops_logprobs and bool(request.tools or request.response_format)
-        stream = self.streaming and not (is_parsed and (request.logprobs or request.statistics))
-        body = chat_body(self.model, request, stream, server.top_logprobs)
-        if server is SERVERS["openai"] or (server is SERVERS["generic"] and reasoning_of(self.model)):
+        connection, server, sampling = await self._site.connection(), await self._site.kind(), request.sampling
+        uses_responses = self._uses_responses(request)
+        if not uses_responses:
+            request = keep_state(request, server.knows)
+        body = chat_body(self.model, request, self._streams(request, server), server.top_logprobs)
+        if server.is_openai or (server is SERVERS["generic"] and reasoning_of(self.model)):
             fit_to_openai(body, self.model, sampling)
             request = replace(request, sampling=replace(sampling, thinking=None))
-        if "logprobs" in body and server.may_temper and not self._learned.gives_raw_logprobs:
-            await self._check_raw(server)
-        return merged(body | server.fields(request, body), users_fields(sampling))
+        elif server is SERVERS["deepseek"]:
+            fit_to_deepseek(body, self.model, sampling)
+        elif self.is_ollama:
+            finished, send = Chunk(finish_reason="stop"), partial(connection.send, "../api/chat")
+            post = partial(self.fetch, read=lambda reply: finished, most_tokens=1, send=send)
+            await self._learned.trials.check(self.model, self.name, request, post)
+        if "logprobs" in body and server.may_temper:
+            await self._learned.scale.require_raw(self, server)
+        body = {name: value for name, value in body.items() if name not in server.refuses}
+        body = merged(body | server.fields(request, body), users_fields(sampling))
+        return responses_body(body) if uses_responses else body
 
-    def send(self, body: Body) -> AsyncGenerator[Sequence[Event], None]:
-        return self._transport.post("completions" if "prompt" in body else "chat/completions", body)
+    async def send(self, body: Body) -> Batches:
+        route = "/chat/completions" if "messages" in body else "/responses" if "input" in body else "/completions"
+        batches = (await self._site.connection()).send(route, body)
+        async with aclosing(as_chat(batches, self.name) if route == "/responses" else batches) as translated:
+            async for events in translated:
+                yield events
 
     async def score(self, request: ScoreRequest) -> Chunk:
         body, read = Echo(await self._learned.chat.get(self._load_chat), self.name, self.tariff).prepare(request)
         return await self.fetch({"model": self.model, **body}, read, len(body["prompt"]) + 1)
 
-    async def served_identity(self) -> str | None:
-        """From the server's listing where that tells. It is asked afresh, since the server may have been restarted."""
-        self._learned.listing = None
-        listing, server = await self._listing(), self.kind or await self._ask_kind()
-        engine = next(name for name, profile in SERVERS.items() if profile is server)
-        listed = await listed_identity(self.model, listing, engine, self._transport.get)
-        return listed or await Remote.served_identity(self)
-
-    @property
-    def is_provider(self) -> bool:
-        return bool(self.kind and self.kind.key_env and _same_origin(self.kind.address, self.address))
+    async def listed_identity(self) -> str | None:
+        """A provider's listing has only names."""
+        return None if self.is_provider else await self._site.identity()
 
     async def aclose(self) -> None:
-        if transport := self.__dict__.pop("_transport", None):
-            await transport.aclose()
+        await self._site.aclose()
+
+    def _uses_responses(self, request: Request) -> bool:
+        if self.api:
+            return self.api == "responses"
+        has_items = any(REASONING_ITEMS in (message.provider_state or ()) for message in request.messages)
+        is_known = self.kind and self.kind.is_openai and (needs_responses(self.model) or has_items)
+        return bool(is_known) or bool(request.tools) in self._learned.needs_responses
+
+    def _streams(self, request: Request, server: ServerProfile) -> bool:
+        is_parsed = server.parser_drops_logprobs and bool(request.tools or request.response_format)
+        can = not server.is_openai or table_entry(*self.listing).get("supports_native_streaming", True)
+        return self.streaming and can and not (is_parsed and (request.logprobs or request.statistics))
 
     async def _by_token_ids(self, request: Request) -> AsyncGenerator[Chunk, None]:
         server = self.kind
         if not server or not server.takes_token_ids:
             raise ConfigError(f"{self.name} cannot {Capability.FORK}")
         chat = await self._learned.chat.get(self._load_chat)
-        for model in await self._listing():
+        for model in await self._site.models():
             if model.get("id") == self.model and isinstance(window := model.get("max_model_len"), int):
                 chat.context = window
         if server.may_temper:
-            await self._check_raw(server)
+            await self._learned.scale.require_raw(self, server)
         return stream_reply(chat, request, Completions(self, server, chat, self.streaming).sample)
 
     def _load_chat(self) -> ChatFormat:
@@ -171,28 +203,3 @@ class OpenAI(Remote):
                 f"sending token ids to {self.name} needs the model's tokenizer; "
                 f"set tokenizer to its hub id or folder ({error})"
             ) from error
-
-    async def _listing(self) -> list[Event]:
-        """Asked for once. Empty while the server is down."""
-        async with self._learned.asking:
-            if self._learned.listing is None:
-                self._learned.listing = await self._transport.models()
-        return self._learned.listing or []
-
-    async def _ask_kind(self) -> ServerProfile:
-        """Engines fill omitted sampling fields from the model's own config, and other servers refuse those fields."""
-        owner = next((str(model.get("owned_by")) for model in await self._listing()), "")
-        server = SERVERS[_OWNERS.get(owner, "generic")]  # self-hosted engines give their own name
-        if self._learned.listing is not None:
-            self._learned.server = server
-        return server
-
-    async def _check_raw(self, server: ServerProfile) -> None:
-        async with self._learned.asking:
-            if not self._learned.gives_raw_logprobs:
-                await check_raw(self, server)
-                self._learned.gives_raw_logprobs = True
-
-
-def _same_origin(first: str, second: str) -> bool:
-    return urlsplit(first)[:2] == urlsplit(second)[:2]

@@ -6,9 +6,9 @@ from contextlib import aclosing
 from ...chat.format import ChatFormat
 from ...errors import BackendError, ConfigError
 from ...types import TOP_LOGPROBS, Chunk, Request, Spend
-from ..base import Body, Remote
-from ..bodies import merged, sampling_fields, users_fields
-from ..faults import TransientError
+from ..base import Remote
+from ..bodies import Body, merged, sampling_fields, users_fields
+from ..faults import UnfinishedError
 from ..logprobs import confidence, top_values, uncensored
 from ..reply import Event
 from ..servers import ServerProfile
@@ -33,25 +33,29 @@ class Completions:
             {**self._server.always, **sampling_fields(request, self._stream), **own}, users_fields(request.sampling)
         )
         body = {name: value for name, value in body.items() if name not in self._backend.omit}
-        return self._backend.caller.stream(lambda: self._attempt(body, request.statistics), len(prompt) + limit)
+        return self._backend.caller.stream(lambda: self._attempt(body, limit, request.statistics), len(prompt) + limit)
 
-    async def _attempt(self, body: Body, statistics: bool) -> AsyncGenerator[Chunk, None]:
+    async def _attempt(self, body: Body, limit: int, statistics: bool) -> AsyncGenerator[Chunk, None]:
         name, generated, ending = self._backend.name, 0, None
         async with aclosing(self._backend.send(body)) as batches:
             async for events in batches:
                 try:
                     choices = [event["choices"][0] for event in events if event.get("choices")]
-                    chunk = self._chunk([token for choice in choices for token in self._tokens(choice)], statistics)
+                    tokens = [token for choice in choices for token in self._tokens(choice)]
+                    chunk = self._chunk(tokens[: limit - generated], statistics)
                 except ConfigError:
                     raise
                 except (AttributeError, LookupError, TypeError, ValueError) as error:
                     raise BackendError(f"{name} sent a reply that is not in the completions format") from error
                 ending = next((choice["finish_reason"] for choice in choices if choice.get("finish_reason")), ending)
-                generated += chunk.num_tokens
+                generated += len(tokens)
                 chunk.spend = self._spend(len(body["prompt"]), generated, estimated=not ending)
                 yield chunk
+                if generated > limit:  # the server ignores it
+                    ending = "length"
+                    break
         if ending not in ("stop", "length"):
-            raise TransientError(f"the reply of {name} ended with {ending or 'no finish reason'}")
+            raise UnfinishedError(name, ending)
         yield Chunk(finish_reason=ending, spend=self._spend(len(body["prompt"]), generated, estimated=False))
 
     def _tokens(self, choice: Event) -> Sequence[Token]:

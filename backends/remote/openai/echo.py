@@ -14,7 +14,8 @@ from ...errors import ConfigError
 from ...types import TOP_LOGPROBS, Chunk, ScoreRequest
 from ..logprobs import confidence, uncensored
 from ..prices import Price
-from ..reply import Event, billed
+from ..reply import Event
+from ..usage import Meter
 
 _LOCAL = "name an evaluator that can, such as evaluator=hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -49,6 +50,8 @@ class Echo:
             uncensored(value, top if request.statistics else (), self._name)
             for value, top in zip(values[start:length], tops, strict=True)
         ]
+        meter = Meter(self._price, length)
+        meter.note_usage(reply.get("usage") or {"prompt_tokens": length})
         return Chunk(
             "".join(pieces),
             [value for value, _ in read],
@@ -56,7 +59,7 @@ class Echo:
             pieces=pieces,
             confidences=[confidence(top, self._name) for top in tops] if request.statistics else (),
             censored=sum(is_censored for _, is_censored in read),
-            spend=billed(reply.get("usage") or {"prompt_tokens": length}, self._price),
+            spend=meter.spend(has_ended=True),
         )
 
 

@@ -1,6 +1,8 @@
 """Finds out whether an engine's log-probs are the model's own, or those left after temperature."""
 
-from ...errors import ConfigError
+import asyncio
+
+from ...errors import NoLogprobsError
 from ...types import Chunk, Message, Request, Sampling
 from ..base import Remote
 from ..bodies import chat_body
@@ -11,13 +13,24 @@ from ..servers import ServerProfile
 _TOP = 5
 
 
-async def check_raw(backend: Remote, server: ServerProfile) -> None:
-    """Halving the temperature doubles the gaps between tempered log-probs, and leaves raw ones alone."""
-    if await _spread(backend, server, 0.5) > 1.5 * await _spread(backend, server, 1.0):
-        raise ConfigError(
-            f"{backend.name} gives log-probs after temperature, which rank chains differently; start vLLM with "
-            "--logprobs-mode raw_logprobs, or SGLang with SGLANG_RETURN_ORIGINAL_LOGPROB=1"
-        )
+class ScaleCheck:
+    """Asks a server once."""
+
+    def __init__(self) -> None:
+        self._is_tempered: bool | None = None
+        self._asking = asyncio.Lock()
+
+    async def require_raw(self, backend: Remote, server: ServerProfile) -> None:
+        """Halving the temperature doubles the gaps between tempered log-probs, and leaves raw ones alone."""
+        async with self._asking:
+            if self._is_tempered is None:
+                self._is_tempered = await _spread(backend, server, 0.5) > 1.5 * await _spread(backend, server, 1.0)
+        if self._is_tempered:
+            backend.experience.note_none()
+            raise NoLogprobsError(
+                f"{backend.name} gives log-probs after temperature, which rank chains differently; start vLLM with "
+                "--logprobs-mode raw_logprobs, or SGLang with SGLANG_RETURN_ORIGINAL_LOGPROB=1"
+            )
 
 
 async def _spread(backend: Remote, server: ServerProfile, temperature: float) -> float:

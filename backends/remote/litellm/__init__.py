@@ -1,0 +1,5 @@
+"""Every other provider, through LiteLLM."""
+
+from .backend import LiteLLM
+
+__all__ = ["LiteLLM"]

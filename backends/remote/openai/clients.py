@@ -1,0 +1,116 @@
+"""OpenAI's SDK clients, ours or the user's, behind one way to open a response and read its bytes."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import aclosing
+from copy import copy
+from functools import partial
+from typing import Any
+
+import httpx2
+import openai
+
+from ..bodies import Body
+
+_CONNECT_SECONDS = 30
+_HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
+
+
+class Client:
+    """An async SDK client. It never retries, since we do, and follows no redirect, so that keys go nowhere else."""
+
+    def __init__(self, sdk: Any, headers: Mapping[str, Any], transports: list[Any]) -> None:
+        """`transports` are ours to close."""
+        self.sdk, self._transports = sdk, transports
+        self._options = {
+            "headers": headers,
+            "max_retries": 0,
+            "follow_redirects": False,
+            "security": {"bearer_auth": True},
+        }
+
+    async def read(self, path: str, body: Body | None) -> AsyncGenerator[bytes, None]:
+        """The response's content type, then its bytes as they arrive. Closing this hangs up."""
+        response = await self._open(path, body)
+        try:
+            yield response.headers.get("content-type", "").encode()
+            async with aclosing(response.aiter_bytes()) as chunks:
+                async for data in chunks:
+                    yield data
+        finally:
+            await response.aclose()
+
+    async def aclose(self) -> None:
+        for transport in self._transports:
+            await transport.aclose()
+
+    def _open(self, path: str, body: Body | None) -> Any:
+        call = self.sdk.get if body is None else partial(self.sdk.post, body=body)
+        return call(path, cast_to=httpx2.Response, stream=True, options=self._options)
+
+
+class BlockingClient(Client):
+    """A sync SDK client, on threads. A blocked read cannot be interrupted, so it hangs up when that returns."""
+
+    def __init__(self, sdk: Any, headers: Mapping[str, Any], threads: int) -> None:
+        super().__init__(sdk, headers, [])
+        self._threads = ThreadPoolExecutor(threads, "openai")
+
+    async def read(self, path: str, body: Body | None) -> AsyncGenerator[bytes, None]:
+        pending = opening = self._threads.submit(self._open, path, body)
+        try:
+            response = await asyncio.wrap_future(opening)
+            yield response.headers.get("content-type", "").encode()
+            chunks = response.iter_bytes()
+            while data := await asyncio.wrap_future(pending := self._threads.submit(next, chunks, b"")):
+                yield data
+        finally:
+            pending.add_done_callback(lambda _: _close_response(opening))
+
+    async def aclose(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def own_client(address: str, key: str | None, headers: Mapping[str, str], is_openai: bool) -> Client:
+    """On the SDK's aiohttp transport: its default one takes over three times the CPU to read a stream."""
+    limits = httpx2.Limits(max_connections=0, keepalive_expiry=15)  # `Caller` bounds them
+    http = openai.DefaultAioHttpClient(limits=limits)
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    sdk = openai.AsyncOpenAI(api_key="unused", base_url=address, http_client=http, timeout=timeout)
+    # From the environment the SDK takes an organisation, a project and headers, all meant for OpenAI.
+    ambient = [] if is_openai else [name.lower() for name in sdk.default_headers]
+    sent: dict[str, Any] = {name: openai.omit for name in ambient if name not in _HARMLESS_HEADERS}
+    sent["authorization"] = f"Bearer {key}" if key else openai.omit
+    return Client(sdk, sent | {name.lower(): value for name, value in headers.items()}, [http])
+
+
+def borrowed_client(sdk: Any, headers: Mapping[str, str], threads: int) -> Client:
+    """The user's client stays as it is, and open. Connections belong to one event loop, so we keep our own."""
+    if isinstance(sdk, openai.OpenAI):
+        return BlockingClient(sdk, headers, threads)
+    sdk, pools = copy(sdk), list[Any]()
+    unshared: Callable[[Any], Any] = partial(_unshared, pools)
+    sdk._client = http = copy(sdk._client)
+    http._transport = unshared(http._transport)
+    http._mounts = {pattern: unshared(transport) for pattern, transport in http._mounts.items()}
+    return Client(sdk, headers, pools)
+
+
+def _unshared(made: list[Any], transport: Any) -> Any:
+    """A transport with the same proxy and certificates, and no connections. One of another kind is shared."""
+    twin = copy(transport) if hasattr(transport, "_pool") or hasattr(transport, "get_client") else transport
+    if hasattr(twin, "_pool"):
+        twin._pool = copy(twin._pool)
+        twin._pool._connections, twin._pool._requests = [], []
+    elif hasattr(twin, "get_client") and not callable(twin.client):  # aiohttp's
+        twin.client = None
+    else:
+        return transport
+    made.append(twin)
+    return twin
+
+
+def _close_response(opening: Future[Any]) -> None:
+    if not opening.cancelled() and not opening.exception():
+        opening.result().close()

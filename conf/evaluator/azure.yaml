@@ -1,0 +1,2 @@
+defaults:
+  - /generator/azure@_here_

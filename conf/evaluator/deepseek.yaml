@@ -1,0 +1,2 @@
+defaults:
+  - /generator/deepseek@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /generator/gemini@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /generator/groq@_here_

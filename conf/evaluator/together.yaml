@@ -1,0 +1,2 @@
+defaults:
+  - /generator/together@_here_

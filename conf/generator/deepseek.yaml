@@ -1,0 +1,3 @@
+# DeepSeek's API.
+_target_: orchestrator.backends.OpenAI
+server: deepseek

@@ -1,0 +1,3 @@
+# Gemini, through its OpenAI-compatible route.
+_target_: orchestrator.backends.OpenAI
+server: gemini

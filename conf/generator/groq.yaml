@@ -1,0 +1,3 @@
+# Groq.
+_target_: orchestrator.backends.OpenAI
+server: groq

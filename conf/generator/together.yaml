@@ -1,0 +1,3 @@
+# Together AI.
+_target_: orchestrator.backends.OpenAI
+server: together
