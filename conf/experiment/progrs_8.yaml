@@ -1,6 +1,6 @@
 # @package _global_
-# The PROGRS paper's policy, rollouts and benchmarks. NOT RUN at this size. The training set, the reward model and
-# every number but k are this project's choices. For `orchestrator train`; see docs/training.md.
+# The PROGRS paper's policy, rollouts and benchmarks. NOT RUN at this size.
+# The training set, the reward model and every number but k are this project's choices. See docs/training.md.
 defaults:
   - override /generator: vllm
   - override /prm: quantile

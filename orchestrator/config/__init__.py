@@ -1,10 +1,11 @@
 """From overrides and YAML files to validated settings, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeVar, overload
 
-from .objects import build, describe, flatten, instantiate
+from ..backends import ConfigError
+from .objects import UnknownKeyError, construct, describe, flatten, instantiate
 from .settings import Settings
 
 __all__ = ["build", "describe", "expand_sweep", "flatten", "instantiate", "load"]
@@ -45,6 +46,16 @@ def load(
     from .compose import compose
 
     return build(schema, compose(schema, overrides, config_dir, config_name, values or {}))
+
+
+def build(cls: Callable[..., S], node: Mapping[str, Any], key: str = "") -> S:
+    """Settings from a composed config. For an unknown key, the error says which was probably meant."""
+    try:
+        return construct(cls, node, key)
+    except UnknownKeyError as error:
+        from .keys import keys_of, suggestion
+
+        raise ConfigError(f"{error}; {suggestion(error.key, list(keys_of(cls, node, key)))}") from None
 
 
 def expand_sweep(overrides: Sequence[str]) -> list[list[str]]:

@@ -2,11 +2,9 @@
 
 import inspect
 import re
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -19,8 +17,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..backends import ConfigError, one_line
-from .objects import TARGET, locate
+from ..backends import ConfigError, Replay, one_line
+from .catalog import config_folder
+from .escapes import ADVICE, refuse_mangled_texts
+from .objects import OURS, TARGET, describe, locate
 from .overrides import annotation_of, read_value, several_values, split
 from .settings import Settings
 
@@ -39,9 +39,13 @@ def compose(
         raise ConfigError('overrides are a list, such as ["strategy=sc", "k=16"]')
     try:
         composer = Composer(schema, config_dir, config_name)
-        return composer.tree([split(override) for override in overrides], _plain(values))
+        tree = composer.tree([split(override) for override in overrides], _plain(values))
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
-        raise ConfigError(f"cannot read the config: {one_line(error).partition(' Config search path')[0]}") from error
+        fault = one_line(error).partition(" Config search path")[0]
+        advice = f"; {ADVICE}" if "double-quoted scalar" in fault and "escape" in fault else ""
+        raise ConfigError(f"cannot read the config: {fault}{advice}") from error
+    refuse_mangled_texts(tree)
+    return tree
 
 
 class Composer:
@@ -53,11 +57,7 @@ class Composer:
         self.groups: dict[str, str | None] = {**schema.groups, "experiment": None}
         search_path = ConfigSearchPathImpl()
         if config_dir:
-            folder = Path(config_dir).expanduser().resolve()
-            if not folder.is_dir():
-                raise ConfigError(f"the config folder {config_dir} does not exist")
-            search_path.append("user", f"file://{folder}")
-            sys.path.extend({str(Path.cwd()), str(folder.parent)} - set(sys.path))  # for the user's own `_target_`s
+            search_path.append("user", f"file://{config_folder(config_dir)}")
         search_path.append("orchestrator", "pkg://orchestrator.conf")
         search_path.append("hydra", "pkg://hydra.conf")
         search_path.append("schema", "structured://")
@@ -76,7 +76,10 @@ class Composer:
             if isinstance(specs[group], str) and (main := specs[group].partition(":")[2]):
                 parameters = inspect.signature(self._owner(config, [group]) or object).parameters
                 _assign(config, f"{group}.{'model' if 'model' in parameters else 'path'}", main)
+        has_ensemble = isinstance(specs.get("generator", config.get("generator")), list | tuple | ListConfig)
         for key, text in overrides:
+            if has_ensemble and key.startswith("generator."):
+                raise ConfigError(f"{key} does not say which of the generators; give each its keys in a YAML file")
             if key not in self.groups:
                 *parents, name = key.split(".")
                 _assign(config, key, read_value(key, text, annotation_of(self._owner(config, parents), name)))
@@ -88,20 +91,16 @@ class Composer:
                 tree[key] = {**(tree.get(key) or {}), **own}
             elif key not in choices and (value is not None or key not in self.groups):
                 tree[key] = value
+        if has_ensemble:
+            tree["generator"] = [self._generator(spec) for spec in specs.get("generator", tree["generator"])]
         if isinstance(evaluator := tree.get("evaluator"), dict) and TARGET not in evaluator:
             tree["evaluator"] = {TARGET: "orchestrator.backends.HF", **evaluator} if evaluator else None
-        if isinstance(ensemble := specs.get("generator"), list | tuple):
-            if own_keys := [key for key, _ in overrides if key.startswith("generator.")]:
-                raise ConfigError(
-                    f"{own_keys[0]} does not say which of the generators; give each its keys in a YAML file"
-                )
-            tree["generator"] = list(ensemble)
-        if isinstance(tree.get("generator"), list):
-            tree["generator"] = [self._generator(spec) for spec in tree["generator"]]
         if stronger := tree.get("escalate"):
             tree["escalate"] = [
                 self._generator(spec) for spec in ([stronger] if isinstance(stronger, str) else stronger)
             ]
+        if "dataset" not in specs:
+            _take_problems_from_replay(tree)
         return tree
 
     def _generator(self, spec: Any) -> Any:
@@ -113,8 +112,8 @@ class Composer:
                 raise several_values(group, name)
             if name not in (known := self.loader.get_group_options(group)):
                 raise ConfigError(f"unknown {group} {name!r}; choose from {', '.join(known) or 'your --config-dir'}")
-        own = self._groups_in_users_file()
-        defaults: list[Any] = [{group: name} for group, name in self.schema.groups.items() if group not in own]
+        own, listed = self._groups_in_users_file()
+        defaults: list[Any] = [{group: name} for group, name in self.schema.groups.items() if group not in own | listed]
         defaults += [
             "_self_",
             *filter(None, [self.config_name]),
@@ -123,19 +122,25 @@ class Composer:
         # The simple defaults are in the tree so that a user's YAML can interpolate them.
         parameters = inspect.signature(self.schema).parameters.values()
         simple = {p.name: p.default for p in parameters if isinstance(p.default, int | float)}
+        chosen = [f"{group}={name}" for group, name in choices.items() if group not in listed]
         with _root_in_use:
             ConfigStore.instance().store(_ROOT, {"defaults": defaults, **simple})
-            config = self.loader.load_configuration(_ROOT, [f"{g}={n}" for g, n in choices.items()], RunMode.RUN)
+            config = self.loader.load_configuration(_ROOT, chosen, RunMode.RUN)
         OmegaConf.set_struct(config, False)
         del config["hydra"]
+        if "generator" in listed & choices.keys():  # Hydra merges no list with a mapping
+            config.generator = self._generator(choices["generator"])
         return config
 
-    def _groups_in_users_file(self) -> set[str]:
+    def _groups_in_users_file(self) -> tuple[set[str], set[str]]:
+        """Those that its defaults choose, and those for which it gives a list."""
         if not self.config_name:
-            return set()
+            return set(), set()
         if (found := self.loader.repository.load_config(self.config_name)) is None:
             raise ConfigError(f"there is no {self.config_name}.yaml in {self.config_dir or 'a --config-dir'}")
-        return {entry.get_group_path() for entry in _located(found.defaults_list) if not entry.is_override()}
+        chosen = {entry.get_group_path() for entry in _located(found.defaults_list) if not entry.is_override()}
+        keys = OmegaConf.to_container(found.config)
+        return chosen, {"generator"} if isinstance(keys, dict) and isinstance(keys.get("generator"), list) else set()
 
     def _owner(self, config: DictConfig, path: Sequence[str]) -> Any:
         """The class whose fields stand at `path`."""
@@ -146,6 +151,21 @@ class Composer:
         if list(path) == ["evaluator"]:
             return locate("orchestrator.backends.HF")
         return annotation_of(self._owner(config, path[:-1]), path[-1])
+
+
+def _take_problems_from_replay(tree: dict[str, Any]) -> None:
+    """A recording holds its own problems, so it takes the place of the demo's."""
+    generator, dataset = tree.get("generator", {}), tree.get("dataset", {})
+    if isinstance(generator, Replay):
+        generator = describe(generator)
+    is_demo = _is_ours(dataset, "Demo") and not (dataset.get("path") or dataset.get("hub"))
+    if is_demo and _is_ours(generator, "Replay"):
+        dataset |= {TARGET: f"{OURS}datasets.Dataset", "path": generator.get("requests") or generator.get("path")}
+
+
+def _is_ours(node: Any, name: str) -> bool:
+    target = str(node.get(TARGET)) if isinstance(node, dict) else ""
+    return target.startswith(OURS) and target.endswith(f".{name}")
 
 
 def _located(defaults: Any) -> list[Any]:
@@ -162,15 +182,15 @@ def _name_in(spec: Any) -> str | None:
 
 
 def _assign(config: DictConfig, key: str, value: Any) -> None:
-    OmegaConf.update(config, key, _escaped(value), merge=isinstance(value, dict), force_add=True)
+    OmegaConf.update(config, key, escaped(value), merge=isinstance(value, dict), force_add=True)
 
 
-def _escaped(value: Any) -> Any:
+def escaped(value: Any) -> Any:
     """Typed text is never an interpolation."""
     if isinstance(value, list):
-        return [_escaped(item) for item in value]
+        return [escaped(item) for item in value]
     if isinstance(value, dict):
-        return {name: _escaped(item) for name, item in value.items()}
+        return {name: escaped(item) for name, item in value.items()}
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 

@@ -4,7 +4,6 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from difflib import get_close_matches
 from itertools import accumulate
 from pathlib import PurePath
 from pkgutil import resolve_name
@@ -17,6 +16,12 @@ from ..backends import ConfigError, one_line
 T = TypeVar("T")
 TARGET = "_target_"
 OURS = "orchestrator."
+
+
+class UnknownKeyError(ConfigError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"unknown key {key}")
+        self.key = key
 
 
 def locate(target: str) -> Any:
@@ -33,22 +38,21 @@ def instantiate(node: Any, key: str = "") -> Any:
     if not isinstance(node, dict):
         return node
     if TARGET in node:
-        return build(locate(node[TARGET]), {name: value for name, value in node.items() if name != TARGET}, key)
+        return construct(locate(node[TARGET]), {name: value for name, value in node.items() if name != TARGET}, key)
     return {name: instantiate(value, f"{key}{name}.") for name, value in node.items()}
 
 
-def build(cls: Callable[..., T], node: Mapping[str, Any], key: str = "") -> T:
-    arguments = instantiate(dict(node), key)
+def construct(cls: Callable[..., T], node: Mapping[str, Any], key: str = "") -> T:
     known = inspect.signature(cls).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
-        for name in arguments.keys() - known.keys():
-            close = get_close_matches(str(name), known, n=1)
-            hint = f"did you mean {key}{close[0]}?" if close else f"the keys are {', '.join(known) or 'none'}"
-            raise ConfigError(f"unknown key {key}{name}; {hint}")
+        for name in node:
+            if name not in known:
+                raise UnknownKeyError(f"{key}{name}")
+    arguments = instantiate(dict(node), key)
     try:
         return cls(**arguments)
     except ValidationError as error:
-        raise ConfigError(_explain(error, key)) from error
+        raise _explained(error, key) from error
     except ConfigError:
         raise
     except (TypeError, ValueError) as error:
@@ -87,12 +91,12 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _explain(error: ValidationError, key: str) -> str:
+def _explained(error: ValidationError, key: str) -> ConfigError:
     fault = error.errors()[0]
     where = (key + ".".join(map(str, fault["loc"]))).rstrip(".")
     if fault["type"] in ("missing", "missing_argument"):
-        return f"{where} is required; add {where}=..."
+        return ConfigError(f"{where} is required; add {where}=...")
     if fault["type"] == "unexpected_keyword_argument":
-        return f"unknown key {where}"
+        return UnknownKeyError(where)
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    return f"{where}: {message}" if where else message
+    return ConfigError(f"{where}: {message}" if where else message)

@@ -1,5 +1,7 @@
 """Overrides, users' YAML, and what is refused."""
 
+import json
+
 import hydra
 import pytest
 from hydra.core.global_hydra import GlobalHydra
@@ -7,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import ConfigError, Orchestrator, config
-from orchestrator.backends import HF
+from orchestrator.backends import HF, Ensemble
 from orchestrator.config.settings import Settings
 from orchestrator.config.sharing import BackendCache
-from orchestrator.strategies import PiCSAR, PRMRerank, SelfConsistency
+from orchestrator.strategies import Auto, PiCSAR, PRMRerank, SelfConsistency
 
 
 def write(folder, files):
@@ -23,7 +25,7 @@ def write(folder, files):
 def test_the_sdk_and_the_command_line_share_their_defaults():
     default = Orchestrator().settings
     assert default == Orchestrator.from_config([]).settings
-    assert (default.generator, default.evaluator, default.strategy) == (HF(), None, PiCSAR())
+    assert (default.generator, default.evaluator, default.strategy) == (HF(), None, Auto())
     assert (default.k, default.seed, default.prune, default.generator.trust_remote_code) == (6, 0, True, False)
     assert default.sampling.max_tokens >= 4096
 
@@ -62,7 +64,16 @@ def test_labels_keep_their_zeros():
     [
         (["stratgy=sc"], "unknown key stratgy; did you mean strategy?"),
         (["generator.modle=x"], "did you mean generator.model?"),
-        (["sampling.temp=1"], "unknown key sampling.temp"),
+        (["sampling.temp=1"], "unknown key sampling.temp; did you mean sampling.temperature?"),
+        (["temperature=0.5"], "did you mean sampling.temperature?"),
+        (["generator.max_tokens=5"], "did you mean sampling.max_tokens?"),
+        (["max-token=5"], "did you mean sampling.max_tokens?"),
+        (["model=x"], "did you mean generator.model or prm.model?"),
+        (["base_url=x"], "did you mean generator.base_url, with generator=fireworks or litellm or"),
+        (["strategy.online=true"], "did you mean strategy.online, with strategy=deepconf or"),
+        (["budget.colour=red"], "the keys are tokens, cost"),
+        (["generator=[hf:a,hf:b]", "generator.dtype=auto"], "which of the generators"),
+        (["system=caf\udce9"], "system is not valid UTF-8"),
         (["strategy=best"], "unknown strategy 'best'; choose from"),
         (["strategy="], "unknown strategy"),
         (["strategy=sc,usc"], "run -m"),
@@ -75,7 +86,7 @@ def test_labels_keep_their_zeros():
         (["sampling.top_p=0"], "sampling.top_p"),
         (["sampling.temperature=nan"], "sampling.temperature"),
         (["generator=replay"], "add generator.path="),
-        (["strategy.template=no fields"], "{question}"),
+        (["strategy=picsar", "strategy.template=no fields"], "{question}"),
         (["strategy._target_=no.such.Thing"], "cannot import"),
         (["plus"], "key=value"),
     ],
@@ -84,6 +95,41 @@ def test_bad_config_gets_one_clear_line(overrides, message):
     with pytest.raises(ConfigError) as caught:
         config.load(overrides)
     assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+LATEX = [r"\boxed{}", r"\frac12", r"\text{m}", r"2\times3", r"x\to0", r"\right)", r"\neq", r"$a\ne b$", r"\alpha"]
+LATEX += [r"\vec v", r"\epsilon", r"the \nu here", r"\nabla", r"\Pi", r"\Lambda", r"\sqrt2", r"\underline x"]
+
+
+@pytest.mark.parametrize("latex", LATEX)
+def test_latex_in_double_quotes_never_becomes_a_control_character(tmp_path, latex):
+    write(tmp_path, {"mine.yaml": f'answer:\n  instruction: "Use {latex}."\n'})
+    with pytest.raises(ConfigError, match="single quotes"):
+        config.load([], tmp_path, "mine")
+
+
+def test_latex_that_was_written_well_and_real_line_breaks_stay(tmp_path):
+    text = " ".join(LATEX)
+    lines = "Go on:\r\ne.g. so\ni) one\nu = 3 costs $5\n\to = 1\tand\nnot two"
+    write(tmp_path, {"mine.yaml": f"answer:\n  instruction: '{text}'\nsystem: {json.dumps(lines)}\n"})
+    loaded = config.load([], tmp_path, "mine")
+    assert (loaded.answer.instruction, loaded.system) == (text, lines)
+    assert config.load([f'system="{text}"']).system == config.load([f"system={text}"]).system == text
+    assert config.load(values={"sampling": {"stop": ["\x1b"]}}).sampling.stop == ("\x1b",)
+
+
+def test_a_shell_or_python_that_ate_the_backslash_is_caught_too():
+    with pytest.raises(ConfigError, match=r"answer.instruction holds .* U\+0008, where \\boxed was probably meant"):
+        config.load(["answer.instruction=Use \boxed{}"])
+    with pytest.raises(ConfigError, match=r"examples.reply .* \\frac was"):
+        Orchestrator(examples=[{"question": "Half?", "reply": "\frac12"}])
+
+
+def test_several_generators_may_be_listed(tmp_path):
+    write(tmp_path, {"mine.yaml": "generator: [hf:a, {name: hf, model: b}]"})
+    listed = config.load(["generator=[hf:a,hf:b]"]).generator
+    assert listed == config.load([], tmp_path, "mine").generator == Ensemble((HF("a"), HF("b")))
+    assert config.load(["generator=hf:c"], tmp_path, "mine").generator == HF("c")
 
 
 def test_evaluator_model_alone_names_a_local_model():
