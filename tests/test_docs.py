@@ -61,7 +61,7 @@ def _small(tmp_path, monkeypatch, small_model):
 
 
 def check_keys(words):
-    args = cli._parse(words)
+    args = cli.parse(words)
     if args.command in SCHEMAS:
         jobs = config.expand_sweep(args.overrides) if "-m" in words else [args.overrides]
         for job in (jobs[0], jobs[-1]):

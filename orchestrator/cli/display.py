@@ -1,7 +1,6 @@
 """Terminal output for one question."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,16 +13,16 @@ from rich.text import Text
 from ..records.candidate import Candidate
 from ..records.result import Result, Usage
 from ..records.trace import Callback, Event
+from .terminal import printable
 
 _REFRESH_SECONDS = 0.1
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _HEADINGS = {"reasoning_logprob": "Reasoning", "answer_logprob": "Answer conf.", "prm": "PRM"}
 _STATUS = {"length": "hit token limit", "paused": "paused", "pruned": "could not win", "error": "failed"}
 
 
 def plain(text: str, style: str = "") -> Text:
     """Users' and models' text, with no effect as markup or on the terminal."""
-    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n")), style)
+    return Text(printable(text), style)
 
 
 class _Progress(logging.Handler):
@@ -90,16 +89,15 @@ def _table(result: Result) -> Table:
     )
     table = Table("#", "Answer", box=box.SIMPLE_HEAD, collapse_padding=True)
     for heading in ("Tokens", *(_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in names)):
-        table.add_column(heading, justify="right")
+        table.add_column(plain(heading), justify="right")
     table.add_column("Status")
     for candidate in result.candidates:
         answer = plain(candidate.answer or "-")
         answer.truncate(24, overflow="ellipsis")
         scores = [_number(candidate.scores.get(name)) for name in names]
         style = "bold green" if candidate is result.winner else ""
-        table.add_row(
-            str(candidate.index), answer, str(candidate.tokens), *scores, _status(candidate, result), style=style
-        )
+        status = ", ".join(filter(None, [_status(candidate, result), "forced" * candidate.is_forced]))
+        table.add_row(str(candidate.index), answer, str(candidate.tokens), *scores, status, style=style)
     return table
 
 
@@ -123,6 +121,8 @@ def _status(candidate: Candidate, result: Result) -> str:
 def _notes(result: Result) -> Iterator[str]:
     if result.truncated_share:
         yield f"{result.truncated_share:.0%} of the chains hit the token limit; consider a higher sampling.max_tokens."
+    if result.forced_share:
+        yield f"{result.forced_share:.0%} of the chains ran out of tokens for thinking, and were made to answer."
     if result.proxy:
         yield "Reasoning confidence is a proxy: the evaluator's log-probs, not the generator's."
     if censored := sum(candidate.censored for candidate in result.candidates):

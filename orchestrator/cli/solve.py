@@ -18,6 +18,7 @@ from .display import show_progress, show_result
 @options
 class SolveSettings(Settings):
     store: Name | None = None  # a sample store to reuse and add to
+    reuse: bool = False  # take each server to have the model that it had before, without asking
 
 
 def main(args: Namespace) -> int:
@@ -26,7 +27,7 @@ def main(args: Namespace) -> int:
         settings = config.load(args.overrides, args.config_dir, args.config_name, schema=SolveSettings)
         with Orchestrator.from_settings(settings) as orchestrator, show_progress() as on_event:
             if settings.store:
-                result = _solve_with_store(orchestrator, settings.store, args, problem, on_event)
+                result = _solve_with_store(orchestrator, settings, args, problem, on_event)
             else:
                 result = orchestrator.solve(problem, on_event)
     if args.json:
@@ -37,16 +38,20 @@ def main(args: Namespace) -> int:
 
 
 def _solve_with_store(
-    orchestrator: Orchestrator, path: str, args: Namespace, problem: Problem, on_event: Callback
+    orchestrator: Orchestrator, settings: SolveSettings, args: Namespace, problem: Problem, on_event: Callback
 ) -> Result:
     from ..config.compose import compose
-    from ..store import Provenance, Store, StoredOrchestrator
+    from ..store import Provenance, Store, StoredOrchestrator, Survey
 
     orchestrator.check()
     tree = compose(SolveSettings, args.overrides, args.config_dir, args.config_name, {})
-    with closing(Store(path)) as store:
-        stored = StoredOrchestrator(orchestrator, Provenance(orchestrator.settings, tree).keys, store)
-        return runtime.run(stored.ask(lambda view: view.asolve(problem, on_event), stored.session()))
+    with closing(Store(str(settings.store))) as store:
+        keys = Provenance(orchestrator.settings, tree).surveyed(Survey(store, settings.reuse)).keys
+        stored = StoredOrchestrator(orchestrator, keys, store)
+        result = runtime.run(stored.attempt(problem, stored.session(), on_event))
+    if result.exception:
+        raise result.exception
+    return result
 
 
 def _read_stdin() -> str:

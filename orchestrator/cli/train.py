@@ -9,6 +9,7 @@ from contextlib import redirect_stdout
 from ..training import train
 from ..training.folder import Row
 from ..training.settings import is_main_process
+from .terminal import printable
 
 _SHOWN = ("rollouts", "accuracy", "prm_right", "prm_wrong", "truncated_share", "loss")
 
@@ -24,13 +25,13 @@ def main(args: Namespace) -> int:
         log.removeHandler(handler)
     if is_main_process():
         role = "generator.model=" if folder.record["task"] == "progrs" else "prm=quantile prm.model="
-        print(f"Saved. Load it with {role}{shlex.quote(str(folder.path))}")
+        print(printable(f"Saved. Load it with {role}{shlex.quote(str(folder.path))}"))
     return 0
 
 
 def _show(row: Row) -> None:
     names = [name for name in row if name.startswith("heldout")]
     figures = (f"{name} {round(row[name], 4)}" for name in (*_SHOWN, *names) if name in row)
-    print(f"step {row['step']}:", ", ".join(figures), file=sys.stderr, flush=True)
+    print(f"step {row['step']}:", printable(", ".join(figures)), file=sys.stderr, flush=True)
     if row["step"] == 1 and row.get("truncated_share", 0) > 0.5:
         print("warning: most rollouts were cut off and count as wrong; raise sampling.max_tokens", file=sys.stderr)

@@ -1,15 +1,22 @@
-"""`orchestrator solve`."""
+"""`orchestrator solve`, and what all commands share."""
 
 import io
 import json
+import logging
+import re
 import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 
 import pytest
+import yaml
+from loopback import Loopback, Reply
 
 from orchestrator.cli import main
+from orchestrator.cli.arguments import COMMANDS, LISTS
+from orchestrator.config.catalog import choices
 
 SMALL = "generator.model=HuggingFaceTB/SmolLM2-135M-Instruct"
 ODD = "x=1, ${oc.env:HOME} ${x}$ [bold]二足す二 [/] :smile: 'é'?"
@@ -23,7 +30,7 @@ def replay(tmp_path):
         {"text": "Cut o", "token_logprobs": [-0.1], "finish_reason": "length"},
     ]
     (tmp_path / "a (1).jsonl").write_text(json.dumps({"question": ODD, "candidates": chains}))
-    return ["generator=replay", f"generator.path={tmp_path / 'a (1).jsonl'}", "k=3"]
+    return ["generator=replay", f"generator.path={tmp_path / 'a (1).jsonl'}", "k=3", "strategy=picsar"]
 
 
 def test_the_output_shows_question_answer_chain_table_and_tokens(replay, capsys):
@@ -65,6 +72,77 @@ def test_bad_input_gets_one_line_and_a_failing_exit(arguments, message, capsys):
     out, err = capsys.readouterr()
     assert (out, len(err.splitlines())) == ("", 1)
     assert message in err
+
+
+def test_a_servers_escape_codes_never_reach_the_terminal(capsys):
+    with Loopback(lambda body: Reply("\x1b[2J\x9b1m\x07gone", status=400)) as server:
+        assert main(["solve", "?", *server.overrides(), "k=1"]) == 1
+    assert r"\x1b[2J\x9b1m\x07gone" in capsys.readouterr().err
+
+
+def test_logs_and_tracebacks_are_made_printable_too(capsys, caplog):
+    assert main(["solve", "?", "k=0"]) == 1
+    try:
+        raise KeyError from OSError("\x1b]0;title\x07")
+    except KeyError:
+        logging.getLogger("library").exception("%s", "\x1b[2J")
+        sys.excepthook(*sys.exc_info())
+    for text in (caplog.text, capsys.readouterr().err):
+        assert r"\x1b]0;title\x07" in text and "\x1b" not in text
+
+
+def test_a_lone_surrogate_is_shown_and_stored(tmp_path, capsys):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"question": "?", "completions": ["\ud83d \\boxed{4\ud83d}"]}))
+    assert main(["solve", "?", f"generator=replay:{tmp_path}/a.jsonl", "k=1", f"store={tmp_path}/store"]) == 0
+    assert r"Answer: 4\ud83d" in capsys.readouterr().out
+
+
+def test_solve_reuses_its_store(tmp_path, capsys):
+    with Loopback() as server:
+        for _ in range(2):
+            assert main(["solve", "?", *server.overrides(), "k=2", "prune=false", f"store={tmp_path}/store"]) == 0
+    assert (server.count, capsys.readouterr().out.count("Answer: 4")) == (2, 2)
+
+
+def printed(capsys, *arguments):
+    with suppress(SystemExit):
+        assert main(arguments) == 0
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", [name for name, command in COMMANDS.items() if command.settings])
+def test_help_names_every_key_and_choice(command, capsys):
+    words, schema = re.findall(r"[\w.]+=?", printed(capsys, command, "--help")), COMMANDS[command].schema
+    assert {word.rstrip("=").partition(".")[0] for word in words} >= set(schema.__dataclass_fields__) - {"groups"}
+    assert set(words) >= {choice for group in schema.groups for choice in choices(group)} | {"sampling.temperature="}
+
+
+def test_list_has_a_line_of_help_for_every_choice(capsys, tmp_path):
+    everything = printed(capsys, "list")
+    for group in filter(None, LISTS.values()):
+        for choice in choices(group):
+            assert re.search(rf"^  {choice}  +\w", everything, re.MULTILINE), choice
+    assert re.search(r"keys of run:\n(  .*\n)*  output= +\w", everything)
+    (tmp_path / "strategy").mkdir()
+    (tmp_path / "strategy/mine.yaml").write_text("# \x1b[2JMine.\ndefaults: [sc]")
+    assert re.search(r"  mine +\\x1b\[2JMine", printed(capsys, "list", "strategies", "--config-dir", str(tmp_path)))
+    assert main(["list", "colours"]) == main(["list", "keys", "colour=red"]) == 1
+
+
+def test_keys_are_those_of_the_chosen_backend_and_show_no_secret(capsys, monkeypatch):
+    monkeypatch.setenv("ORCHESTRATOR_API_KEY", "hunter2-a")
+    secrets = ["generator=openai:m", "generator.headers={X-Team:hunter2-b}", "sampling.extra={api_key:hunter2-c}"]
+    for command in (["list", "keys"], ["solve", "--print-config"], ["serve", "--print-config"]):
+        out = printed(capsys, *command, *secrets)
+        assert "base_url" in out and "hunter2" not in out
+
+
+@pytest.mark.parametrize("command", ["solve", "run", "train"])
+def test_a_printed_config_reads_back_the_same(command, capsys, tmp_path):
+    out = printed(capsys, command, "k=4", r"answer.instruction=${x} in \boxed{} é", "--print-config")
+    (tmp_path / "mine.yaml").write_text(out)
+    assert yaml.safe_load(out)["k"] == 4
+    assert printed(capsys, command, "--print-config", "--config-dir", str(tmp_path), "--config-name", "mine") == out
 
 
 def test_a_missing_extra_gives_the_command_that_installs_it(capsys, monkeypatch):
