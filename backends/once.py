@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -17,6 +17,7 @@ class Once(Generic[T]):
         if self._loading is None or (self._loading.done() and self._loading.exception()):
             thread = ThreadPoolExecutor(1, "load")
             self._loading = asyncio.wrap_future(thread.submit(load))
+            self._loading.add_done_callback(_claim_error)
             thread.shutdown(wait=False)
         return await asyncio.shield(self._loading)
 
@@ -24,3 +25,9 @@ class Once(Generic[T]):
         """Wait for a load that is under way, however it ends."""
         if self._loading:
             await asyncio.wait([self._loading])
+
+
+def _claim_error(loading: asyncio.Future[Any]) -> None:
+    """Its callers may all have left, as when the program is exiting. Asyncio would then print the traceback."""
+    if not loading.cancelled():
+        loading.exception()

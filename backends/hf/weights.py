@@ -6,6 +6,7 @@ from typing import Any
 
 import psutil
 import torch
+from safetensors import SafetensorError
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
@@ -73,7 +74,7 @@ def _load_checkpoint(
         )
     except ConfigError:
         raise
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
         raise ConfigError(f"cannot load the model {source!r}: {one_line(error)}") from error
     if missing := sorted(report["missing_keys"]):
         raise ConfigError(f"{source} has no weights for {missing[0]}, which would be left random")
@@ -99,7 +100,7 @@ def _with_adapter(model: Any, source: str, revision: str | None) -> Any:
             report = adapted.load_adapter(source, "default", revision=revision, torch_device="cpu")
         if unmatched := [*report.missing_keys, *report.unexpected_keys]:
             raise ValueError(f"{unmatched[0]} does not match its base model")
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise ConfigError(f"cannot load the adapter {source!r}: {one_line(error)}") from error
     return adapted.merge_and_unload() if model.dtype == torch.float32 else adapted.get_base_model()
 

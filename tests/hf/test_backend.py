@@ -1,5 +1,8 @@
 """The `hf` backend through the SDK: seeds, limits, loading and faults."""
 
+import asyncio
+import threading
+
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -8,6 +11,7 @@ from tiny import TEMPLATE, save_model
 from orchestrator import BackendError, ConfigError, ContextError, Orchestrator
 from orchestrator.backends import HF
 from orchestrator.backends.hf.weights import check_fit
+from orchestrator.backends.once import Once
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +89,28 @@ def test_a_checkpoint_with_a_weight_missing_is_refused(tmp_path):
     )
     with pytest.raises(ConfigError, match="no weights for lm_head"):
         orchestrator_of(str(tmp_path)).solve("?")
+
+
+def test_a_damaged_weights_file_is_refused(tmp_path):
+    save_model(tmp_path)
+    (tmp_path / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(ConfigError, match="cannot load the model"):
+        orchestrator_of(str(tmp_path)).solve("?")
+
+
+async def test_a_load_that_fails_after_its_callers_have_left_prints_nothing():
+    def load():
+        is_left.wait()
+        raise RuntimeError("cannot schedule new futures after interpreter shutdown")
+
+    once, is_left = Once(), threading.Event()
+    caller = asyncio.create_task(once.get(load))
+    await asyncio.sleep(0)
+    caller.cancel()
+    await asyncio.wait([caller])
+    is_left.set()
+    await once.settle()
+    assert not once._loading._log_traceback
 
 
 def test_remote_code_is_not_run_unasked(tmp_path):
