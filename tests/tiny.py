@@ -79,7 +79,7 @@ def save_model(folder, architecture="qwen3", template=TEMPLATE, special=(), cont
     config = AutoConfig.for_model(
         architecture,
         **size,
-        **deepcopy((ARCHITECTURES | HYBRIDS | LONG_ROPE)[architecture]),
+        **deepcopy((ARCHITECTURES | HYBRIDS | LONG_ROPE).get(architecture, _GROUPED)),
         **ids,
         initializer_range=0.3,
     )

@@ -1,6 +1,7 @@
 """Constrained decoding through llguidance: which tokens keep a chain within its response format."""
 
 import logging
+import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -47,22 +48,29 @@ class Constraints:
         from llguidance.hf import from_tokenizer
 
         self._chat = chat
-        self._vocabulary = from_tokenizer(chat.tokenizer, eos_token=sorted(chat.end_ids))
+        try:
+            self._vocabulary = from_tokenizer(chat.tokenizer, eos_token=sorted(chat.end_ids))
+        except ValueError as error:
+            self._vocabulary = None
+            log.warning("No schema can be enforced on %s: %s", chat.model, one_line(error))
         self._grammar = Grammar(chat, self._vocabulary)
         self._compiled = lru_cache(_GRAMMARS_KEPT)(self._compile)
+        self._compiling = threading.Lock()  # a problem's chains all ask for one grammar at once
 
     def of(self, request: Request, ids: list[int], schema: Any, may_call: bool) -> Constraint | None:
         """For the chain that continues `ids`. None where nothing can be enforced; the reply is checked afterwards."""
         chat = self._chat
         marker = CALL_MARKER.match(chat.dialect.sample) if may_call and not chat.has_channels else None
-        if not isinstance(schema, Mapping) or (may_call and not marker):
+        if self._vocabulary is None or not isinstance(schema, Mapping) or (may_call and not marker):
             return None
         prompt, opening = chat.prompt(request)
         begun = request.prefix or opening
-        thinking = self._thinking(chat.tokenizer.decode(prompt), begun)
+        thinking = self._thinking(chat.tokenizer.decode(prompt, clean_up_tokenization_spaces=False), begun)
         outline = {"type": schema["type"]} if "type" in schema else {}
         for enforced in (schema, outline):
-            if matcher := self._compiled(self._grammar.of(enforced, thinking, marker[0] if marker else "")):
+            with self._compiling:
+                matcher = self._compiled(self._grammar.of(enforced, thinking, marker[0] if marker else ""))
+            if matcher:
                 matcher = matcher.deep_copy()
                 matcher.consume_tokens(chat.reply_ids([begun]))
                 return Constraint(matcher, len(prompt))
@@ -81,6 +89,7 @@ class Constraints:
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
         if not matcher.is_error():
             return matcher
-        reason = one_line(ValueError(matcher.get_error()))
-        log.warning("A schema cannot be enforced in full, so replies are checked afterwards: %.200r", reason)
+        log.warning(
+            "A schema cannot be enforced in full, so replies are checked afterwards: %.200r", matcher.get_error()
+        )
         return None

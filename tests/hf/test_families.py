@@ -229,11 +229,24 @@ def test_no_system_message_is_refused_or_dropped(name):
     assert [prompt.count(f"Turn {at}") for at in range(len(roles))] == [1] * len(roles)
 
 
-@pytest.mark.parametrize(("name", "architecture"), [("gptoss", "gpt_oss"), ("qwen3_5_think", "qwen3")])
+@pytest.mark.parametrize(
+    ("name", "architecture"),
+    [
+        ("gptoss", "gpt_oss"),
+        ("qwen3_5_think", "qwen3_5_text"),
+        ("glm4moe", "glm4"),
+        ("llama3_2", "llama"),
+        ("smollm3", "smollm3"),
+        ("granite", "granite"),
+    ],
+)
 def test_a_tiny_model_under_a_real_template_gives_the_logprobs_of_a_plain_pass(name, architecture, tmp_path):
-    backend = HF(tiny.save_model(tmp_path, architecture, own=tiny.family(name), context=1024), cache_gb=0.01)
-    model, chat = AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager"), chat_of(name)
-    turns = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "12"}]
-    text = chat.template.render(turns, {"enable_thinking": False}, reply=False).rstrip()
-    scored = runtime.run(backend.score(ScoreRequest(QUESTION, "12")))
-    assert scored.logprobs == pytest.approx(teacher_forced(model, chat.encode(text), 3), abs=1e-3)
+    own = tiny.tokenizer(chat_of(name).tokenizer.chat_template) if name in HUB else tiny.family(name)
+    backend = HF(tiny.save_model(tmp_path, architecture, own=own, context=1024), cache_gb=0.01)
+    model, chat = AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager"), ChatFormat.of(backend)
+    turns = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "789"}]
+    text = chat.template.render(turns, {"enable_thinking": False}, reply=False)
+    ids = [*chat.encode(text[: text.rindex("789") + 3]), chat.terminator]
+    scored = runtime.run(backend.score(ScoreRequest(QUESTION, "789")))
+    assert scored.logprobs == pytest.approx(teacher_forced(model, ids, 4), abs=1e-3)
+    assert backend.engine.scheduler.limits.packed

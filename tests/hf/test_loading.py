@@ -54,12 +54,29 @@ def test_an_adapter_that_does_not_fit_is_refused(adapted, change, message):
         runtime.run(HF(str(adapted[1])).score(ScoreRequest(QUESTION, "1")))
 
 
-def test_a_multimodal_checkpoint_reads_text_under_its_processors_template(tmp_path):
-    own = tiny.family("mistral_medium_3_5")
+ROPE = {"rope_type": "default", "partial_rotary_factor": 1.0, "mrope_section": [2, 1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "template", "text", "vision"),
+    [
+        ("mistral3", "mistral_medium_3_5", {"model_type": "mistral"}, {}),
+        (
+            "qwen3_5",
+            "qwen3_5_think",
+            tiny.HYBRIDS["qwen3_5_text"] | {"rope_parameters": ROPE},
+            {"depth": 1, "num_heads": 4},
+        ),
+    ],
+)
+def test_a_multimodal_checkpoint_reads_text_under_its_processors_template(
+    tmp_path, architecture, template, text, vision
+):
+    own = tiny.family(template)
     size = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48, "head_dim": 8}
-    text = size | {"model_type": "mistral", "vocab_size": len(own), "num_key_value_heads": 2, "initializer_range": 0.3}
+    text = size | text | {"vocab_size": len(own), "num_key_value_heads": 2, "initializer_range": 0.3}
     model = AutoModelForImageTextToText.from_config(
-        AutoConfig.for_model("mistral3", text_config=text, vision_config=size)
+        AutoConfig.for_model(architecture, text_config=text, vision_config=size | vision)
     )
     model.save_pretrained(tmp_path)
     (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": own.chat_template}))
