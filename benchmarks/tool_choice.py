@@ -46,7 +46,7 @@ async def sample(tasks: list[Row], path: Path, model: str, k: int) -> None:
 
 
 class Recorded:
-    """Plays the chains back. Words that the low token limit cut off count as a reply, as they would under a high one."""
+    """Plays the chains back. Words that the low token limit cut off count as a reply, as under a high one."""
 
     capabilities = frozenset({Capability.GENERATE, Capability.TOOLS, Capability.LOGPROBS})
 

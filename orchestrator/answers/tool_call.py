@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from ..backends import ToolCall, offered_tools
@@ -11,6 +12,7 @@ from .sent_schema import sent_schema
 
 _START = '[{"name": '
 _JSON = JsonAnswer()
+_CHECKED_AT_ONCE = 16  # a schema takes milliseconds to compile, so those of further tools wait until they are called
 
 
 class ToolCallAnswer:
@@ -21,16 +23,19 @@ class ToolCallAnswer:
     ) -> None:
         offered, self.required = offered_tools(tools, choice)
         self.otherwise = otherwise
-        self._arguments = {tool["function"]["name"]: _arguments_of(tool["function"]) for tool in offered}
+        self._functions = {tool["function"]["name"]: tool["function"] for tool in offered}
+        self._compiled: dict[str, JsonAnswer] = {}
+        for name in islice(self._functions, _CHECKED_AT_ONCE):
+            self._arguments_of(name)
 
     @property
     def names(self) -> Collection[str]:
-        return self._arguments.keys()
+        return self._functions.keys()
 
     @property
     def instruction(self) -> str:
         instruction = "" if self.required else self.otherwise.instruction
-        return f"If you call no tool: {instruction}" if instruction and self._arguments else instruction
+        return f"If you call no tool: {instruction}" if instruction and self._functions else instruction
 
     def extract(self, text: str) -> Answer | None:
         return None if self.required else self.otherwise.extract(text)
@@ -39,7 +44,7 @@ class ToolCallAnswer:
         """None unless every call names an offered tool, with arguments that its schema accepts."""
         written = []
         for call in calls:
-            kind, text = self._arguments.get(call.name), call.arguments.strip() or "{}"
+            kind, text = self._arguments_of(call.name), call.arguments.strip() or "{}"
             arguments = kind and kind.extract(text)
             if not arguments or arguments.span != text or not text.startswith("{"):
                 return None
@@ -52,9 +57,11 @@ class ToolCallAnswer:
             return not (first or second) and self.otherwise.matches(gold, answer)
         return all(_count(call, first) == _count(call, second) for call in first + second)
 
-
-def _arguments_of(function: Mapping[str, Any]) -> JsonAnswer:
-    return sent_schema(function.get("parameters") or {}, f"the parameters of the tool {function['name']}", exact=False)
+    def _arguments_of(self, name: str) -> JsonAnswer | None:
+        if name in self._functions and name not in self._compiled:
+            schema = self._functions[name].get("parameters") or {}
+            self._compiled[name] = sent_schema(schema, f"the parameters of the tool {name}")
+        return self._compiled.get(name)
 
 
 def _each_call(value: str) -> list[str]:

@@ -102,7 +102,12 @@ class Levels:
             step = self.strategy.plan(_among(pool, speech.replies))
             if isinstance(step, Plan) or step.winner in shortlist:
                 return step
-        return self.strategy.plan(_among(pool, shortlist))
+        return self._ask_among(pool, shortlist)
+
+    def _ask_among(self, pool: Pool, shortlist: Sequence[Candidate]) -> Plan | Decision:
+        """Should the budget run out before the strategy has a leader, the first of them stands."""
+        step = self.strategy.plan(_among(pool, shortlist))
+        return replace(step, leader=step.leader or next(iter(shortlist), None)) if isinstance(step, Plan) else step
 
     def _choose_call(self, pool: Pool) -> Plan | Decision:
         """By the first chains that settle it, so that the confidence too is the same with pruning."""
@@ -114,9 +119,8 @@ class Levels:
         tally = Tally(calls, self.tools)
         winner, reason = tally.finalists[0], f"{len(calls)} of {len(chains)} chains call a tool, {tally.reason}"
         if tally.is_valid and len(tally.finalists) > tally.num_same:
-            step = self.strategy.plan(_among(pool, tally.finalists))
-            if isinstance(step, Plan):
-                return replace(step, leader=step.leader or winner)
+            if isinstance(step := self._ask_among(pool, tally.finalists), Plan):
+                return step
             winner, reason = step.winner or winner, f"{reason}; among the equally typical: {step.reason}"
         confidence = tally.num_same / len(chains) if tally.is_valid else 0.0
         return Decision(winner, reason, confidence if self.needs.confidence else None)

@@ -82,6 +82,13 @@ def serve():
 
 
 @pytest.fixture(scope="module")
+def serve_module():
+    """Starts a server that a module's tests share, by default over a script."""
+    with ExitStack() as stack:
+        yield lambda generator=None, **values: start(stack, generator or Script(), **values)
+
+
+@pytest.fixture(scope="session")
 def _scripted():
     with ExitStack() as stack:
         yield start(stack, Script(), k=3, strategy="picsar", strategies=None)

@@ -17,10 +17,20 @@ def get_weather(city: str) -> str:
     return f"sunny in {city}"
 
 
+@pytest.fixture(scope="module")
+def aliased(serve_module):
+    return serve_module(k=3, aliases=["gpt-*"])
+
+
 @pytest.fixture
-def play(serve, script, monkeypatch):
+def script(aliased):
+    return aliased.settings.generator.reset()
+
+
+@pytest.fixture
+def play(aliased, script, monkeypatch):
     """Takes the chains of each turn."""
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{serve(script, k=3, aliases=['gpt-*']).url}/v1")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{aliased.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
     stream = script.stream
@@ -30,7 +40,7 @@ def play(serve, script, monkeypatch):
             script.replies = turns[sum(message.role == "assistant" for message in request.messages)]
             return stream(request)
 
-        script.stream = stream_turn
+        monkeypatch.setattr(script, "stream", stream_turn)
 
     return play
 

@@ -241,6 +241,9 @@ def test_several_hundred_tools_and_a_choice_among_them(server, weather):
         tools=tools, tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools[-2:]}}
     )
     assert server.script.requests[-1].tools == tuple(tools[-2:])
+    tools[-1]["function"]["parameters"] = {"type": "text"}
+    with pytest.raises(openai.BadRequestError, match="the parameters of the tool f299"):
+        server.ask(tools=tools)
 
 
 def test_parallel_calls_can_be_turned_off(server, weather):

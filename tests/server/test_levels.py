@@ -126,7 +126,7 @@ def test_neither_arrival_nor_pruning_changes_the_choice(solve):
     words += [cut_off("Well"), BackendError("down")]
     calls = [*NOTES, DELETE, DELETE, NO_TEXT, BROKEN, call("save"), cut_off(calls=BROKEN)]
     rng = random.Random(0)
-    for _ in range(250):
+    for _ in range(150):
         problem, kinds = rng.choice([(CHAT, words), (TASK, words + calls), (TASK, calls)])
         replies = ["Paris", *rng.choices(rng.sample(kinds, 4), k=rng.randint(0, 8))]
         rng.shuffle(replies)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
+from pydantic import BaseModel
 
 CAPITAL = [{"role": "user", "content": "What is the capital of France?"}]
 WEATHER = [{"role": "user", "content": "What is the weather in Paris?"}]
@@ -68,3 +69,11 @@ def test_litellm(real, weather, monkeypatch):
     )
     with pytest.raises(litellm.BadRequestError, match="cannot honour"):
         ask(CAPITAL, n=2)
+
+
+def test_typed_output_from_the_responses_api(real):
+    class Capital(BaseModel):
+        city: str
+
+    reply = real.client.responses.parse(model="greedy", input=CAPITAL, text_format=Capital)
+    assert "Paris" in reply.output_parsed.city

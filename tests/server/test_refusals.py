@@ -83,8 +83,7 @@ def json_schema(schema):
         ({"tool_choice": "required"}, "tool_choice"),
         ({"response_format": {"type": "xml"}}, "response_format"),
         (json_schema("schema.json"), "must be a JSON Schema object"),
-        (json_schema({"pattern": "(?=a)"}), "look-around"),
-        (json_schema({"patternProperties": {"a": {}}}), "patternProperties"),
+        (json_schema({"pattern": "("}), "pattern"),
         (json_schema({"$ref": "other.json"}), "never fetched"),
     ],
 )

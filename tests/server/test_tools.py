@@ -56,6 +56,6 @@ def test_a_schema_cannot_stall_the_loop():
     nested = {"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"x": {"$ref": "#"}}}
     assert accepts("a" * 99, pattern="^(a+)+$", **nested)
     assert not accepts("a" * 99 + "b", pattern="^(a+)+$", **nested)
-    assert accepts("bab", pattern="a", **nested) and accepts("b", pattern="(?=a)", **nested)
+    assert accepts("bab", pattern="a", **nested) and not accepts("b", pattern="(?=a)", **nested)
     doubling = {str(at): {"allOf": [{"$ref": f"#/$defs/{at + 1}"}] * 2} for at in range(40)}
     assert not accepts("", **{"$ref": "#/$defs/0", "$defs": doubling | {"40": {}}})
