@@ -16,13 +16,15 @@ from .statements import MAX_ANSWER_CHARS, Statement, following, marked, or_none
 
 _PICKS = re.compile(
     r"\b(?:(?:correct|right|best|closest|nearest|final|most \w+) (?:option|choice|match|one|statement)s?"
-    r"|(?:answer|option|choice) (?:that|which|closest)|closest answer)"
+    r"|(?:answer|option|choice) (?:that|which|closest)|closest(?: answer| value)?)"
     r"(?:(?: (?:[^\n.:]|\.\d){1,80}?)? (?:is|are|would be)\b|\**:)"
     r"|\b(?:I|we)(?:['’](?:ll|d)| will| would)? (?:go with|choose|pick|select)\b"
-    r"|\b(?:ans|answer|answer choice|option:)[ .:-]{1,3}(?=\(?(?-i:[A-Z])[).]*\Z)"
+    r"|\b(?:corresponds to|matches) (?=(?:option|choice) [^\n]{1,40}\Z)"
+    r"|\b(?:ans|answer|answer choice|option:|therefore|thus|hence)[ .,:-]{1,3}(?=\(?(?-i:[A-Z])[).]*\Z)"
     r"|选择?(?= ?\(?[A-Z])|正确的?选项[是为:]|正しい選択肢は",
     re.IGNORECASE,
 )
+_TENTATIVE = re.compile("would|corresponds|matches")
 _SUBJECT = r"(?<![A-Za-z\d])\(?[A-Z]\)?\**"
 _VERDICT = re.compile(
     rf"(?P<subject>(?:{_SUBJECT},? ?(?:{OR}|{AND}|{NEGATION}|[,、]) ?(?:{OPTION} )?){{0,9}}{_SUBJECT})"
@@ -58,7 +60,9 @@ class ChoiceAnswer:
     def _claims(self, text: str) -> Iterator[Letters]:
         tail = max(0, len(text) - MAX_ANSWER_CHARS)
         picks = following(text, (pick.span() for pick in _PICKS.finditer(text, tail) if not _is_doubted(pick)))
-        for statement in marked(text, (replace(pick, is_conditional="would" in pick.marker) for pick in picks)):
+        for statement in marked(
+            text, (replace(pick, is_conditional=bool(_TENTATIVE.search(pick.marker))) for pick in picks)
+        ):
             yield self._read_statement(text, statement)
         yield self._verdicts(text[tail:])
         yield self._lone_option(text[tail:].lstrip().splitlines())

@@ -43,6 +43,10 @@ COPULA = one_of("""
 CLOSING_COPULA = "है|ہے|است"
 THEREFORE = one_of("also daher somit donc entonces quindi portanto")
 FINAL = one_of("final finale correct endgültige endantwort окончательный итоговый 最终 最終 최종 अंतिम")
+CHECK = one_of("""
+    check checking verify verification probe controle kontrolle vérification comprobación verificación verifica
+    verificação проверка 验算 验证 检验 検算 검산
+""")
 REMARK = one_of("""
     richtig korrekt falsch correcta correcte correta corretta incorrecta fausse верный правильный
     正确 对的 错误 合理 正しい
@@ -51,6 +55,7 @@ NEGATION = (
     r"(?:(?i:n['’]t\b)|"
     + one_of("""
         not neither nor never cannot except excluding unlikely other_than rather_than instead_of anything_but
+        no_longer far_from
         nicht weder kein keine niet inte ikke pas no_es non_è não nie değil bukan không не 不是 不 并非 排除
     """)
     + ")"
@@ -63,7 +68,7 @@ OPTION = one_of(
 )
 DECIMAL_COMMA_WORDS = one_of("""
     ist sind das und insgesamt beträgt kostet antwort het zijn antwoord är svar jest wynosi odpowiedź
-    el los las una cuesta respuesta est les donc sont réponse è sono quindi risposta é são portanto resposta
+    el los las una cuesta respuesta est les il donc sont réponse è sono quindi risposta é são portanto resposta
     cevap toplam adalah jawaban là đáp [а-я]{3,}
 """)
 """Common words of languages that write 2,5 for 2.5, and that English lacks."""

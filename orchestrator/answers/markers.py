@@ -8,7 +8,7 @@ from .languages import ADJECTIVE_AFTER, ANSWER_NOUNS, CLOSING_COPULA, COPULA, TH
 _NOUN = scanner(["answer", "####", "\na:", *ANSWER_NOUNS])
 # The question, restated between "the answer to" and "is". An "is" of its own does not end it.
 _RESTATED = r"(?:[\"“][^\n\"“”]{1,300}[\"”]|[^\n.:\"“]){1,60}?(?<!what)(?<!much)(?<!which)"
-_EMPHASIS = r"[*_}]{0,3} ?"
+_EMPHASIS = r'(?:[*_}]{1,3}|"(?=:))? ?'
 _PUNCTUATED = r"[:：=]|[-–—] |(?=\r?\n)"
 _AFTER_ENGLISH = re.compile(
     rf"s?(?: (?:to|for) {_RESTATED}(?= is\b)| choices?| options?)?{_EMPHASIS}"

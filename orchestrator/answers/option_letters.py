@@ -8,14 +8,18 @@ from .prose import first_sentence
 
 _DECORATION = re.compile(r"\\(?:text|math)[a-z]{0,2}\b|\\(?:left|right|q?quad)\b|\\[()\[\],;! ]|[*$`\"“”{}]|\b_+|_+\b")
 _ARTICLE = r"(?:the|both|either|la|die|l['’]|a(?= [A-Z](?![-\w]| [a-z])))"
-_ENDS = rf"(?![{LATIN}0-9]|['’]\w|[_^]\w|-[a-z]{{2}})"
+_ENDS = rf"(?![{LATIN}0-9]|['’]\w|[_^]\w|-[a-z]{{2}}|\.[a-z]\.)"
 _LETTER = rf"(?P<opening>(?:{_ARTICLE} ?)?(?:{OPTION}:? ?)?['(\[]? ?)(?P<letter>[A-Za-z]){_ENDS}(?P<closing> ?[)\]'])?"
 _LEADING = re.compile(rf"[\s(\[]*?{_LETTER}")
 _RUN = re.compile(r"[ (\[]*([A-Z]{2,})[)\] ]*(?:[.。]|\Z)")
 _HEDGE_WORDS = r"(?:(?:maybe|perhaps|possibly|probably|also|else) )?"
-_NEXT = re.compile(rf"(?:[ ,，(]*(?P<either>{OR}|[/&、])|[ ,，]*{AND}| ?[,，;；+])? *{_HEDGE_WORDS}{_LETTER}")
-_CONTINUES = re.compile(r" *[-+^=/<>]? *(?!(?:because|since|as|is|are|and|or|both|which|with)\b)[a-z0-9]")
-_OWN_CLAUSE = re.compile(r" *(?:=|(?:is|was|would|does|has|can|fails|lacks)(?:n['’]t|not)?\b)")
+_NEXT = re.compile(
+    rf"(?:[ ,，(]*(?P<either>{OR}|[/&、]|-(?=[A-Z]\b))|[ ,，]*{AND}| ?[,，;；+])? *{_HEDGE_WORDS}{_LETTER}"
+)
+_CONTINUES = re.compile(
+    r"(?! - [a-z]{2}) *[-+^=/<>]? *(?!(?:because|since|as|is|are|and|or|both|which|with)\b)[a-z0-9]"
+)
+_OWN_CLAUSE = re.compile(rf" *(?:=|{DENIAL_AFTER}|(?:is|was|would|does|has|can|fails|lacks)(?:n['’]t|not)?\b)")
 _NAMED = re.compile(rf"(?<![{LATIN}\d\\])(?:\(([A-Za-z])\)|{OPTION} ?\(?([A-Z]){_ENDS}\)?|([A-Z])\))")
 _NEGATED = re.compile(rf"{NEGATION}(?:(?! but | so | however )[^,;，；:])*\Z")
 _BARE_DENIAL = re.compile(rf"{NEGATION}(?: be)? ?(?=[A-Z]{_ENDS})")

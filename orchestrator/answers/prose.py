@@ -4,7 +4,7 @@ import re
 
 from .languages import NEGATION
 
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\bSt)[.।]\s|。")
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\bRs)[.।]\s|。")
 _WRAPPED = re.compile(
     r"\\(?:text|textbf|textit|mathrm|mathbf)\s*\{([^{}]*)\}|\$([^$]+)\$|\\\((.+)\\\)"
     r"|\*{1,3}([^*]+)\*{0,3}|([^*]+)\*{2,3}|__(.+)__|`([^`]+)`|\"([^\"]+)\"|“(.+)”|'([^']+)'"

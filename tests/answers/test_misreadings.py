@@ -35,6 +35,13 @@ LATER_NUMBERS = r"""
     Answer: He had 9 and ate 2, so he has 7. ¦ 7
     Answer: He needs 8 buses to carry 300 people. ¦ 8
     Answer: He pays $40, which is 10% less. ¦ 40
+    Answer: There are 18 pupils in 3 rows of 6. ¦ 18
+    Answer: Omar is 30, 5 years older than Lena. ¦ 30
+    Answer: He drives 90 km, averaging 60 km/h. ¦ 90
+    Answer: A 5-day trip costs $90. ¦ 90
+    Answer: Rs. 700 for 2 days ¦ 700
+    Result: 18⏎Check: 18 / 2 = 9 ¦ 18
+    {"answer": 18, "confidence": 0.9} ¦ 18
     Answer: Omar has 3 and Lena has 5. ¦ ∅
     Final answer: Omar is 12. His sister is 9. ¦ 12
     Answer: Omar has 12 left.⏎⏎Check: 12 + 3 = 15. ¦ 12
@@ -61,6 +68,8 @@ DENIALS = r"""
     Die Antwort ist nicht 11. ¦ ∅
     答案不是11。 ¦ ∅
     It is either 5 or 6. ¦ 5, 6
+    答案是5或6。 ¦ 5, 6
+    Antwort: 5 oder 6 ¦ 5, 6
 """
 WHOLE_NUMBERS = r"""
     The rope is 7¾ metres. ¦ 7.75
@@ -114,6 +123,8 @@ WHOLE_NUMBERS = r"""
     It takes 6–9 days. ¦ 6-9
     The answer is 6 to 9. ¦ 6-9
     It was on 3/4/2021. ¦ 3/4/2021
+    The ratio is 3 : 4. ¦ 3:4
+    Jawaban: Rp 70.000 ¦ 70000
     It is on the B52. ¦ ∅
     So it is $\begin{bmatrix} 4 & 0 \\ 1 & 2 \end{bmatrix}$. ¦ \begin{pmatrix}4&0\\1&2\end{pmatrix}
     So $y >= 2$ always. ¦ y \ge 2
@@ -211,6 +222,15 @@ CHOICES = r"""
     The option that matches 2.5 m is (C). ¦ C
     The most likely answer is C. ¦ C
     I choose C. ¦ C
+    Answer: A - the heart ¦ A
+    Answer: A-C ¦ ∅
+    The answer is no longer (B). ¦ ∅
+    The closest value is 210 m, option (C). ¦ C
+    That corresponds to option (C). ¦ C
+    Answer: B⏎Twice the mass corresponds to option (C). ¦ B
+    So it is 12. Hence (C). ¦ C
+    {"answer": "C"} ¦ C
+    正确答案是C，A不对。 ¦ C
     Answer: A⏎Wait. The correct option is C. ¦ C
     $\text{Answer: } \mathbf{C}$ ¦ C
     Die richtige Antwort ist Option C. ¦ C

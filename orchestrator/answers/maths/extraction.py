@@ -3,7 +3,7 @@
 import re
 
 from ..kind import Answer
-from ..languages import FINAL
+from ..languages import CHECK, FINAL
 from ..prose import first_sentence, sentences, unwrap
 from ..statements import MAX_ANSWER_CHARS, NoAnswerError, Statement, has_box, last_boxes, stated
 from .formulas import HAS_NUMBER, leading_formula
@@ -26,9 +26,11 @@ _OPTION = re.compile(r"\(([A-Z])\)")
 _TITLE = re.compile(r"[.:)*]+ +\w| [A-Z][a-z]")
 _RETRACTION = re.compile(r"\b(?<!no )(?:wait|actually|mistake|wrong|incorrect|correction|sorry|oops|instead)\b", re.I)
 _FINAL = re.compile(FINAL)
-_CHECK = re.compile(r"[\W_]*(?:to |let's |let me |we can )?(?:check|verif|note|explanation)", re.I)
+_CHECK = re.compile(rf"[\W_]*(?i:to |zur |let's |let me |we can )?(?:{CHECK}|(?i:note|explanation)\b)")
+_COMMENT = re.compile(r", (?:which|[a-z]+ing(?<!leaving)|\S+(?: \w+){1,2} than) ")
+_CLOSING_CHECK = re.compile(rf"\n[*_(]*(?:Zur )?{CHECK}[*_ ]*[:：][^\n]*\Z")
 _WORKED_OUT = re.compile(r"= ?\\?\$?([\d,.]*\d)")
-_ROUGHLY = re.compile(r"\A(?:about|approximately|around|roughly|~) ?")
+_ROUGHLY = re.compile(r"\A(?:about|approximately|around|roughly|~|Rs\.?|Rp\.?|RM|R(?=\$)|US(?=\$)) ?")
 _STEP_NUMBER = re.compile(r"\bStep \d+|(?<=\n) {0,4}\d{1,2}[.)](?= [*A-Z])")
 _LEADING_WORD = re.compile(
     rf"[*_]*(yes|no(?=[*_]*[,.!])|true|false|(?>{'|'.join(sorted(NUMBER_WORDS)[::-1]).replace(' ', '[- ]')}))\b"
@@ -143,7 +145,7 @@ def _concluding_sentence(text: str, statement: Statement) -> str | None:
 
 
 def _only_result(sentence: str) -> str | None:
-    found = set(results(sentence.partition(", which ")[0]) or results(sentence))
+    found = set(results(_COMMENT.split(sentence)[0]) or results(sentence))
     if len(found) > 1:
         raise NoAnswerError
     return next(iter(found), None)
@@ -156,7 +158,7 @@ def _last_result(text: str) -> str | None:
         formula, rest = leading_formula(text.strip())
         if formula and not formula.isalpha() and not rest.strip("*."):
             return formula
-    steps = _STEP_NUMBER.sub("\n", text)
+    steps = _STEP_NUMBER.sub("\n", _CLOSING_CHECK.sub("", text))
     if not (head := _UP_TO_LAST_NUMBER.match(steps)):
         return None
     before = steps[max(0, head.end() - MAX_ANSWER_CHARS) : head.end()].rpartition("\n")[2]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..languages import LATIN
+from ..languages import LATIN, OR
 from .notation import FUNCTIONS
 from .numerals import CURRENCY, MINUS, MYRIAD, SCALE
 from .units import UNIT_WORDS
@@ -26,7 +26,7 @@ _PIECE = "|".join(
         r"\\begin\{(?:[pbvB]?matrix|array)\}.{1,1000}?\\end\{\w+\}",
         r"\\(?:text[a-z]*|mathrm|mbox|begin|end)\s*\{[^{}]*\}",
         r"\\[a-zA-Z]+|\\[^a-zA-Z()\[\]]",
-        rf"{MINUS}(?=\d)|(?<= )—(?=\d)|(?<=[\d%] )to(?= [{CURRENCY}]?\d)(?! {_PRECISION})",
+        rf"{MINUS}(?=\d)|(?<= )—(?=\d)|(?<=\d ):(?= \d)|(?<=[\d%] )to(?= [{CURRENCY}]?\d)(?! {_PRECISION})",
         rf"(?:{FUNCTIONS}|pi|infinity)(?![{LATIN}])",
         # One or two letters are variables, unless they are a word before a word or number.
         rf"(?<![{LATIN}'’])(?!{_SHORT_WORD}|(?i:it|no|is|so)\b)[a-zA-Z]{{1,2}}(?![{LATIN}'’])",
@@ -36,7 +36,7 @@ _PIECE = "|".join(
 )
 # A bracket after a number and a space opens a remark: "7 (3 + 4)".
 _TERM = re.compile(rf"(?:(?>{_PIECE})(?:(?!(?<=[\w%$]) \((?![^()]*\)\^)| - [a-zA-Z]{{3}}) )?)+(?<! )", re.DOTALL)
-_JOIN = re.compile(r",? (?:and|or) |[,;] ?")
+_JOIN = re.compile(rf",? and |,? ?{OR} ?|[,;] ?")
 _WHOLLY_DELIMITED = re.compile(_DELIMITED, re.DOTALL)
 _EMPHASIS = re.compile(r"(?:\*{1,3}|__|`|[\"“]|- (?=\D))*")
 _LIST_ENDS = re.compile(r"[*_`]*(?: ?\Z|[.!。]|,? respectively| \()")

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 from ..characters import folded
+from ..languages import OR
 from .numerals import CURRENCY, MINUS, without_myriads
 
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|exp|ln|log|sqrt"
@@ -74,6 +75,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\text\{(\d+)\}", r"\1"),
     # Synonyms.
     (rf"(?<![a-z]){MINUS}(?=\d)", "-"),
+    (rf"(?<=\d) ?{OR} ?(?=[-\d]|\w ?=)", " or "),
     (r"(?<=\d) and a half\b", " 1/2"),
     (r"(?<=[\d%]) to (?=\d)", "-"),
     (r"\\mathbb\{R\}(?![\^_])", r"(-\\infty, \\infty)"),

@@ -17,12 +17,14 @@ _ORDER = r"(?: (?:of|the|first|next|last|past|whole|entire|remaining|original|ot
 _NUMBERED = "day|week|month|year|step|part"
 _CIRCUMSTANCE = re.compile(
     rf"(?:{_PREPOSITION}(?: {_DETERMINER}| an?| each of)?|\b(?i:{_DETERMINER}|{_NUMBERED})){_ORDER} \Z"
+    r"|\b(?:in|for|with|at|into) (?:\d+|an?) (?!total )[a-z]+ of \Z"
     r"|(?<!need)(?<!needs)(?<!ha[sd])(?<!have)(?<!going)(?<!able) to (?!be |get |obtain |give |reach |make )[a-z]+ \Z"
     r"|\b(?i:after|before|when|if|since|because|while|once|assuming|given)\b"
     r"(?:(?!\b(?:then|so|is|are|will)\b)[^,:;])*\Z"
 )
 _CONCLUDES = re.compile(r"\b(?:so|therefore|thus|hence|total of|leaving)\b|共")
 _JUST_AFTER_NUMBER = re.compile(r"\d%?(?: [a-z]+){0,2} \Z")
+_ADJECTIVE = re.compile(r"\d+-[a-z]{3}")  # a 5-day trip
 _BOLD = re.compile(r"\*\*([^*]*\d[^*]*)\*\*")
 _EITHER = re.compile(rf",? {OR} ")
 _WHOLE_AND_PART = re.compile(r".*(?:hour|minute|feet|dollar|pound|year)s? and \d+ (?:min|sec|inch|cent|ounce|month)\w*")
@@ -76,7 +78,9 @@ def _is_circumstance(sentence: str, formula: Formula) -> bool:
         return False
     is_remark = sentence.startswith("(", formula.start) and bool(_JUST_AFTER_NUMBER.search(sentence, 0, formula.start))
     is_aside = sentence.rfind("(", 0, formula.start) > sentence.rfind(")", 0, formula.start)
-    return is_remark or is_aside or bool(_CIRCUMSTANCE.search(sentence, max(0, formula.start - 60), formula.start))
+    if is_remark or is_aside or _ADJECTIVE.match(sentence, formula.start):
+        return True
+    return bool(_CIRCUMSTANCE.search(sentence, max(0, formula.start - 60), formula.start))
 
 
 def _value(sentence: str, formula: Formula) -> str | None:
