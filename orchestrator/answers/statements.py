@@ -148,7 +148,7 @@ def _statement(text: str, start: int, end: int) -> Statement | None:
     )
     if is_aside or not (content := unframed(line)):
         return None
-    if _DOUBTED.search(before):
+    if ":" not in name and _DOUBTED.search(before):
         content = f"not {content}"
     is_conditional = "would" in name and bool(_CONDITION.search(text, max(0, start - 200), start))
     return Statement(start, end + len(window) - len(rest) + len(line), content, name, is_conditional)

@@ -4,7 +4,7 @@ from orchestrator.answers import ChoiceAnswer, JsonAnswer, LabelAnswer, MathAnsw
 
 WORDS = r"""\boxed{ \boxed \frac \sqrt \text{ \begin{pmatrix} \end{pmatrix} \pm \cup \in \approx \sin \log_ \overline{3}
     \( \) \[ \] \{ \} \\ \circ <think> </think> <answer> </answer> #### ** ``` "a": null 1e9 1,000 million cm and
-    or spam (A) 0 1 25 999 e i x"""
+    or spam (A) 0 1 25 999 e i x not to in Antwort: 选 万 千 十 分之 – ， Ａ ５ {,} !! <|im_end|> User: correct"""
 FRAGMENTS = [
     *WORDS.split(),
     *"{}{}()[]$%^_-+/*=<:,.!|&\"'\\ \n\r\x00\ud800½²٣𝟗é答İ",

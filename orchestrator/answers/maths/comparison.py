@@ -41,6 +41,8 @@ class Comparison:
     def matches(self, gold: str, answer: str) -> bool:
         if gold == answer or max(len(gold), len(answer)) > MAX_ANSWER_CHARS:
             return gold == answer
+        if not self.tolerance and _INTEGER.fullmatch(gold) and _INTEGER.fullmatch(answer):  # Most pairs.
+            return int(gold) == int(answer)
         try:
             first, second = read_value(gold), read_value(answer)
             if bool(first.unit) != bool(second.unit) and _SPACE.sub("", first.whole) == _SPACE.sub("", second.whole):

@@ -53,6 +53,8 @@ class Value:
 
 @lru_cache(maxsize=4096)
 def read_value(text: str) -> Value:
+    if text.isascii() and text.isdigit():
+        return Value(text, whole=text)
     text = normalise(text)
     return replace(_read(text), whole=text) if max(_depths(text)) <= _MAX_DEPTH else Value(text)
 
