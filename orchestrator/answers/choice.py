@@ -21,7 +21,7 @@ _PICKS = re.compile(
     r"|\b(?:I|we)(?:['’](?:ll|d)| will| would)? (?:go with|choose|pick|select)\b"
     r"|\b(?:corresponds to|matches) (?=(?:option|choice) [^\n]{1,40}\Z)"
     r"|\b(?:ans|answer|answer choice|option:|therefore|thus|hence)[ .,:-]{1,3}(?=\(?(?-i:[A-Z])[).]*\Z)"
-    r"|选择?(?= ?\(?[A-Z])|正确的?选项[是为:]|正しい選択肢は",
+    r"|(?<!不)选择?(?= ?\(?[A-Z])|正确的?选项[是为:]|正しい選択肢は",
     re.IGNORECASE,
 )
 _TENTATIVE = re.compile("would|corresponds|matches")

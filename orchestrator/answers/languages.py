@@ -56,7 +56,8 @@ NEGATION = (
     + one_of("""
         not neither nor never cannot except excluding unlikely other_than rather_than instead_of anything_but
         no_longer far_from
-        nicht weder kein keine niet inte ikke pas no_es non_è não nie değil bukan không не 不是 不 并非 排除
+        nicht weder kein keine niet inte ikke pas no_es non_è não nie değil bukan không не
+        不是 不能 不应 不为 不等于 并非 排除
     """)
     + ")"
 )

@@ -6,7 +6,7 @@ from ..backends import InputError
 from .json_answer import JsonAnswer
 
 
-def sent_schema(schema: object, what: str, instruction: str = "", exact: bool = True) -> JsonAnswer:
+def sent_schema(schema: object, what: str, instruction: str = "") -> JsonAnswer:
     """The kind of answer that `schema` describes. A fault in it is an `InputError` that names `what`."""
     if not isinstance(schema, dict | bool):
         raise InputError(f"{what} must be a JSON Schema object")

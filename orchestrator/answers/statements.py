@@ -57,7 +57,8 @@ class Statement:
     @property
     def denied(self) -> str | None:
         """What follows "the answer is not"."""
-        denial = _DENIAL.match(self.text) if self.marker else None
+        is_name = self.is_sentence and self.text[:2].istitle()  # Never Land
+        denial = _DENIAL.match(self.text) if self.marker and not is_name else None
         return self.text[denial.end() :] if denial else None
 
     @property

@@ -174,6 +174,7 @@ CHOICES = r"""
     I would not choose (B). ¦ ∅
     Die Antwort ist nicht (B). ¦ ∅
     不能选B。 ¦ ∅
+    故不选B。 ¦ ∅
     答案はBではありません。 ¦ ∅
     Answer: BD ¦ ∅
     Answer: B⏎On reflection.⏎Answer: BD ¦ ∅
@@ -346,6 +347,8 @@ def test_what_only_looks_like_the_end_of_the_turn(text):
         (TextAnswer(), "The answer is not Oslo.", None),
         (TextAnswer(), "The answer is Bern. The answer is not Oslo.", "Bern"),
         (TextAnswer(), "The answer is never.", "never"),
+        (TextAnswer(), "The answer is Never Let Me Go.", "Never Let Me Go"),
+        (TextAnswer(), "答案是不丹。", "不丹"),
         (TextAnswer(), "Es liegt an der Aare.\nAntwort: Bern", "Bern"),
         (TextAnswer(), r"\[ \text{The answer is Bern} \]", "Bern"),
     ],

@@ -12,7 +12,7 @@ FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|exp|ln|
 
 _SYMBOLS = str.maketrans(
     {
-        **dict.fromkeys("—", "-"),
+        "—": "-",
         **dict.fromkeys("×·⋅∗*", r"\cdot "),
         **dict.fromkeys("÷⁄∕", "/"),
         **dict.fromkeys("°º", r"^\circ "),
