@@ -126,6 +126,7 @@ WHOLE_NUMBERS = r"""
     The ratio is 3 : 4. ¦ 3:4
     Jawaban: Rp 70.000 ¦ 70000
     It is on the B52. ¦ ∅
+    So 12 have COVID-19. ¦ 12
     So it is $\begin{bmatrix} 4 & 0 \\ 1 & 2 \end{bmatrix}$. ¦ \begin{pmatrix}4&0\\1&2\end{pmatrix}
     So $y >= 2$ always. ¦ y \ge 2
     We need y != 2. ¦ y \ne 2

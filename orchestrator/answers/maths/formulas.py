@@ -41,6 +41,7 @@ _WHOLLY_DELIMITED = re.compile(_DELIMITED, re.DOTALL)
 _EMPHASIS = re.compile(r"(?:\*{1,3}|__|`|[\"“]|- (?=\D))*")
 _LIST_ENDS = re.compile(r"[*_`]*(?: ?\Z|[.!。]|,? respectively| \()")
 HAS_NUMBER = re.compile(r"[\d¼-¾⅐-⅞]")
+_AFTER_LETTER = re.compile(rf"(?<=[{LATIN}])-?\d+(?![\d.,]* ?[-+*/=×])")
 _DANGLING = " \n-+×·÷/^_=<>*([{,"
 _ARITHMETIC = re.compile(r"(?:[^a-zA-Z]|\\[a-z]+|(?<= )x(?= ))*\d[^a-zA-Z=]*= *(?=[-\\$\d])")
 
@@ -73,9 +74,9 @@ def formulas(line: str) -> list[Formula]:
     """Each stretch of mathematics in `line` that holds a number."""
     found = []
     for term in _TERM.finditer(line):
-        if HAS_NUMBER.search(term[0]):
-            is_hyphen = term[0][0] == "-" and re.match(f"[{LATIN}]", line[term.start() - 1 : term.start()])  # COVID-19
-            found.append(Formula(_trimmed(term[0][bool(is_hyphen) :]), *term.span()))
+        is_in_word = _AFTER_LETTER.match(line, term.start())  # COVID-19, MP3
+        if HAS_NUMBER.search(term[0]) and not is_in_word:
+            found.append(Formula(_trimmed(term[0]), *term.span()))
     return found
 
 
