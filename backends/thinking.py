@@ -46,6 +46,7 @@ HEADER = re.compile(
 _BARE_FINAL = "assistantfinal"
 _BARE_ANALYSIS = re.compile(r"analysis(?:We|The|This|I|Let|Let's|Need|User(?= asks| wants| says)) [a-z]")
 
+_SPOKEN_OF = re.compile(r" (?:tags?\b|blocks?\b|is (?:an?|the) |and \S?/)")  # "<think> tags wrap the reasoning"
 _WORD_BEFORE = re.compile(r"(?:[\w,:] +|[(\[{|\\=])\Z")
 _WORD_AFTER = re.compile(r" +[a-z]|[.,;:)\]}|?]|\(\.[*+]|\(\?|\\s")  # prose, or a regular expression, goes on
 _OPEN_QUOTE = re.compile(r"(?<![^\s(\[{:,=])[`\"']")
@@ -91,13 +92,18 @@ def _parse(text: str) -> Parts:
         thought, closer, reply = start.removeprefix("analysis").partition(_BARE_FINAL)
         return [thought], reply, None if closer else _BARE_FINAL
     thoughts: list[str] = []
-    while block := next((block for block in TAGS if start.startswith(block.opener)), None):
+    while block := _block_begun_by(start):
         end = _find_unquoted(start, block.closer)
         thoughts.append(start[:end].removeprefix(block.opener).lstrip().removeprefix(block.opener))
         if end is None:
             return thoughts, "", block.closing
         start = start[end + len(block.closer) :].lstrip()
     return (thoughts, start, None) if thoughts else _parse_opened_by_prompt(start)
+
+
+def _block_begun_by(text: str) -> Block | None:
+    block = next((block for block in TAGS if text.startswith(block.opener)), None)
+    return None if block and _SPOKEN_OF.match(text, len(block.opener)) else block
 
 
 def _parse_channels(text: str) -> Parts:

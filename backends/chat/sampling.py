@@ -25,7 +25,7 @@ def stream_reply(chat: ChatFormat, request: Request, sample: Sample) -> Chunks:
     return stream_with_tools(chat, request, stream)
 
 
-def continued_ids(chat: ChatFormat, start: Continuation, opening: str) -> list[int]:
+def _continued_ids(chat: ChatFormat, start: Continuation, opening: str) -> list[int]:
     """What follows the prompt in a fork. The template's `opening` of thinking is in the prompt already."""
     parts = [
         part.removeprefix(opening) if at == 0 and isinstance(part, str) else part for at, part in enumerate(start.parts)
@@ -36,7 +36,7 @@ def continued_ids(chat: ChatFormat, start: Continuation, opening: str) -> list[i
 async def _spelled(chat: ChatFormat, sample: Sample, request: Request) -> Chunks:
     ids, opening = chat.prompt(request)
     if start := request.continuation:
-        ids += continued_ids(chat, start, opening)
+        ids += _continued_ids(chat, start, opening)
         opening = start.insert if start.parts else opening + start.insert
     if (limit := chat.reply_limit(ids, request.sampling.max_tokens)) < 1:
         yield Chunk(finish_reason="length")
@@ -51,7 +51,7 @@ async def _spelled(chat: ChatFormat, sample: Sample, request: Request) -> Chunks
 
 async def _until_next_question(chunks: Chunks, request: Request) -> Chunks:
     """Ends a base model's reply. The tokens of the heading count, as an end token does, and have no text."""
-    kept = request.continuation.text[-len(NEXT_QUESTION) :] if request.continuation else ""
+    kept = request.continuation.text[1 - len(NEXT_QUESTION) :] if request.continuation else ""
     before = kept
     held: list[Chunk] = []  # they may turn out to begin the heading
     async with aclosing(chunks):

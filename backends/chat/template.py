@@ -42,6 +42,8 @@ def _stopped_clock(date: datetime.date) -> str:
 
 
 class ChatTemplate:
+    _takes_parts = False  # some multimodal templates drop a content that is a string, and not a list of parts
+
     def __init__(self, model: str, tokenizer: Any, date: str | None = None) -> None:
         """A base model's tokenizer is given a template that writes questions and answers as plain text."""
         self.model, self.tokenizer = model, tokenizer
@@ -50,6 +52,7 @@ class ChatTemplate:
             adds_bos = tokenizer.encode("")[:1] == [tokenizer.bos_token_id]
             tokenizer.chat_template = "{{ bos_token }}" * adds_bos + _PLAIN_TEXT
         self.is_plain_text = str(tokenizer.chat_template).endswith(_PLAIN_TEXT)
+        self._takes_parts = "QUESTION" not in self.try_render([turn("user", "QUESTION")], reply=True)
 
     def render(
         self, turns: Sequence[Turn], variables: Mapping[str, Any], tools: Sequence[Any] = (), reply: bool = True
@@ -80,6 +83,8 @@ class ChatTemplate:
     def _apply(self, turns: Sequence[Turn], variables: Mapping[str, Any], tools: Sequence[Any], reply: bool) -> str:
         from jinja2 import TemplateError
 
+        if self._takes_parts:
+            turns = [own | {"content": [{"type": "text", "text": own["content"]}]} for own in turns]
         own = {"tools": list(tools) or None, "add_generation_prompt": reply, "tokenize": False}
         try:
             source = self._clock + self.tokenizer.get_chat_template(tools=own["tools"])

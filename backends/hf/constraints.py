@@ -48,10 +48,10 @@ class Constraints:
         from llguidance.hf import from_tokenizer
 
         self._chat = chat
+        self._vocabulary: Any = None
         try:
             self._vocabulary = from_tokenizer(chat.tokenizer, eos_token=sorted(chat.end_ids))
         except ValueError as error:
-            self._vocabulary = None
             log.warning("No schema can be enforced on %s: %s", chat.model, one_line(error))
         self._grammar = Grammar(chat, self._vocabulary)
         self._compiled = lru_cache(_GRAMMARS_KEPT)(self._compile)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+from transformers.cache_utils import Cache, LinearAttentionLayer
 
 from .sequences import Seq, Work
 
@@ -89,8 +90,6 @@ def _batch_key(work: Work) -> object:
 
 def _cache_of(states: Sequence[LayerState], layer: int) -> Any:
     """transformers' cache for one call of one mixer, with a row for each state. With none, a sequence begins."""
-    from transformers.cache_utils import Cache, LinearAttentionLayer
-
     cache = Cache(layers=[LinearAttentionLayer()] * (layer + 1))
     updates = (cache.update_conv_state, cache.update_recurrent_state)
     for update, rows in zip(updates, zip(*states, strict=True), strict=False):

@@ -41,7 +41,16 @@ def load_runner(config: HFOptions) -> Runner:
     block_tokens = int(block_bytes * len(probed.layers) / probed.bytes_per_slot)
     has_experts = any("expert" in name for name, _ in model.named_modules())  # each row reads weights of its own
     drafts = on_cpu and model.dtype == torch.float32 and not has_experts and not states  # a state cannot be rewound
-    limits = Limits(chains, max(tokens, chains), slots, True, on_cpu, drafts, states, long_after)
+    limits = Limits(
+        chains,
+        max(tokens, chains),
+        slots,
+        packed=True,
+        pauses=on_cpu,
+        drafts=drafts,
+        states=states,
+        long_after=long_after,
+    )
     return PackedRunner(model, limits, block_tokens, layers)
 
 
@@ -69,7 +78,7 @@ def _switch_to_slots(model: Any, layers: PackedLayers) -> tuple[KeyValueCache, i
         logits = runner.logits([Work(other, 2, 3, ()), Work(seq, 4, 5, (4,))])[0]
         error = (logits - expected).norm() / (expected - expected.mean()).norm()
         agrees = error < (1e-3 if model.dtype == torch.float32 else 0.1)
-    except (TypeError, ValueError, RuntimeError, LookupError, AttributeError, ImportError):
+    except (TypeError, ValueError, RuntimeError, LookupError, AttributeError):
         agrees = False
     if agrees and runner.cache.layers and runner.cache.has_window == ("sliding_attention" in kinds):
         return runner.cache, sum(part.nbytes for state in (seq.state or {}).values() for part in state)

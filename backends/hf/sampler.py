@@ -44,7 +44,7 @@ def read_logits(works: Sequence[Work], logits: Tensor) -> dict[Seq, list[Reading
 def _constrained(logprobs: Tensor, rows: Sequence[tuple[Seq, int]]) -> Tensor:
     """A copy to sample from, without the tokens that a chain's response format forbids. What is reported stays raw."""
     chains = {seq for seq, _ in rows if isinstance(seq, ChainSeq)}
-    masks = {
+    masks: dict[tuple[Seq, int], bytes] = {
         (seq, at): mask
         for seq in chains
         if seq.constraint

@@ -62,6 +62,8 @@ ORDINARY = [
     "analysisUser is the name of the variable.",
     "Put your reasoning in <thinking> tags.",
     "Put it between <thinking> and </thinking>, then answer.",
+    "<thinking> tags hold the reasoning.",
+    "<think> and </think> enclose it.",
     "Qwen writes `<think>` first.",
     "It ends with </think> and then answers.",
     "Close the block with </think>",

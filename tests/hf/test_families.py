@@ -222,8 +222,8 @@ def test_variables_reach_the_template_as_variables_only():
             prompt("gptoss", variables)
 
 
-@pytest.mark.parametrize("name", ["gemma", "qwen3_5_think", "gptoss", "smollm3", "mistral_nemo", "llama3_2", "olmo2"])
-def test_no_system_message_is_refused_or_dropped(name):
+@pytest.mark.parametrize("name", ["gemma", "qwen3_5_think", "gptoss", "smollm3", "mistral_nemo", "olmo2", "smolvlm"])
+def test_no_message_is_refused_or_dropped(name):
     roles = ("system", "user", "assistant", "system", "user")
     prompt = exchange(chat_of(name), tuple(Message(role, f"Turn {at}") for at, role in enumerate(roles)))[0]
     assert [prompt.count(f"Turn {at}") for at in range(len(roles))] == [1] * len(roles)
