@@ -23,13 +23,9 @@ class Speech:
         self.answered = [reply for reply in replies if reply.answer is not None]
         self.reasoned = [reply for reply in self.answered if not _is_bare(reply)]
         said = Counter(words_of(reply.answer_span) for reply in self.answered)
-        shared = {reply for members in classes if len(members) > 1 for reply in members}
+        supported = {*self.reasoned, *(reply for members in classes if len(members) > 1 for reply in members)}
         # All the answered ones but the lone short replies.
-        self.backed = [
-            reply
-            for reply in self.answered
-            if reply in self.reasoned or reply in shared or said[words_of(reply.answer_span)] > 1
-        ]
+        self.backed = [reply for reply in self.answered if reply in supported or said[words_of(reply.answer_span)] > 1]
 
     def is_mostly_reasoned(self, to_come: int = 0) -> bool:
         return 2 * len(self.reasoned) >= len(self.replies) + to_come > 0

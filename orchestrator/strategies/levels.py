@@ -121,7 +121,8 @@ class Levels:
         if tally.is_valid and len(tally.finalists) > tally.num_same:
             if isinstance(step := self._ask_among(pool, tally.finalists), Plan):
                 return step
-            winner, reason = step.winner or winner, f"{reason}; among the equally typical: {step.reason}"
+            if step.winner and step.winner in tally.finalists:
+                winner, reason = step.winner, f"{reason}; among the equally typical: {step.reason}"
         confidence = tally.num_same / len(chains) if tally.is_valid else 0.0
         return Decision(winner, reason, confidence if self.needs.confidence else None)
 

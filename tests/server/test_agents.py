@@ -5,6 +5,8 @@ from pydantic import BaseModel
 
 from orchestrator.backends import ToolCall
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")  # openai-agents keeps one HTTP client for the whole process
+
 OSLO, INVALID = [ToolCall("get_weather", '{"city": "Oslo"}')], [ToolCall("get_weather", '{"town": "Oslo"}')]
 
 
