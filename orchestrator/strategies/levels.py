@@ -40,7 +40,8 @@ class Levels:
     def plan(self, pool: Pool) -> Plan | Decision:
         if Capability.FORK in self.needs.generator:  # a search knows by itself when it is over
             step = self.strategy.plan(pool)
-            return step if isinstance(step, Plan) else self._choose(pool)
+            choice = step if isinstance(step, Plan) else self._choose(pool)
+            return choice if isinstance(choice, Decision) else step
         if pool.is_settled or (self.needs.greedy and _counted(pool)):
             return self._choose(pool)
         opening = self.strategy.plan(Pool(pool.problem, pool.k, prune=False, seed=pool.seed))

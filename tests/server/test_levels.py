@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from forking import Segments, Words
 
 from orchestrator import Orchestrator, config
 from orchestrator.backends import BackendError, Capability, Chunk, ToolCall
@@ -111,6 +112,11 @@ def test_the_strategy_breaks_a_tie(solve):
 
 def test_a_scorer_that_the_user_names_decides_by_itself(solve):
     assert chosen(solve([*NOTES, DELETE], "auto", prm=lambda _, reply: float("delete" in reply))) == DELETE
+
+
+def test_a_strategy_that_forks_runs_to_its_own_end():
+    result = Orchestrator(Words(), strategy=Segments(({"max_tokens": 1},)), answer="text", k=1, seed=1).solve("Q")
+    assert len(result.candidates) > 1 and result.winner is result.candidates[-1]
 
 
 def test_a_tool_request_gets_only_an_instruction_that_the_user_wrote(script):
