@@ -34,7 +34,7 @@ def small_run(folder: Path) -> RunFolder:
     )
     pool.write_text("".join(json.dumps(problem) + "\n" for problem in problems))
     sources = [f"generator=replay:{pool}", "dataset=file", f"dataset.path={pool}", "store=null"]
-    return RunFolder(run([*sources, f"k={CHAINS}", f"output={folder / 'small'}"])[0]["folder"])
+    return RunFolder(run([*sources, "strategy=picsar", f"k={CHAINS}", f"output={folder / 'small'}"])[0]["folder"])
 
 
 def enlarge(small: RunFolder, folder: Path, problems: int) -> None:

@@ -93,16 +93,16 @@ def _read(settings: ProcessBenchSettings) -> list[Solution]:
 def _solutions(settings: ProcessBenchSettings) -> Iterator[Solution]:
     if settings.path:
         path = Path(settings.path).expanduser()
-        yield from (_solution(record, path.stem) for record in File(path, ["problem", "question"]).records())
+        yield from (_solution(record, path.stem) for record in File(path, ["problem"]).records())
     else:
         for name in [settings.subset] if settings.subset else _SUBSETS:
             yield from (_solution(record, name) for record in hub_records(_HUB, None, name, None))
 
 
 def _solution(record: Record, source: str) -> Solution:
-    problem, steps, label = record.required("problem", "question"), record.value("steps"), record.required("label")
-    if not steps or not isinstance(steps, list) or not all(isinstance(step, str) for step in steps):
-        raise record.fault('expected "steps", a list of texts, as in a JSON or Parquet file of ProcessBench')
+    problem, steps, label = record.text("problem"), record.value("steps"), record.text("label")
+    if not (problem and label and steps and isinstance(steps, list) and all(isinstance(step, str) for step in steps)):
+        raise record.fault('expected a "problem", its "steps" as a list of texts, and a "label"')
     if (label := label.removesuffix(".0")) not in map(str, range(_NO_ERROR, len(steps))):
         raise record.fault(f"the label is {label!r:.20}; expected the first wrong step, 0 to {len(steps) - 1}, or -1")
     id = record.text("id") or record.place

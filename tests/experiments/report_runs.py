@@ -92,6 +92,12 @@ def rewrite(summary, change):
     record(path, change(list(map(json.loads, path.read_text().splitlines()))))
 
 
+def amend(summary, change):
+    """Gives the run's manifest the entries that `change` makes of it."""
+    manifest = json.loads((path := Path(summary["folder"]) / "run.json").read_text())
+    path.write_text(json.dumps(manifest | change(manifest)))
+
+
 def failed(row):
     usage = row["usage"] | {"generated_tokens": 0}
     return row | {"error": "429", "correct": False, "answer": None, "selected": None, "candidates": [], "usage": usage}

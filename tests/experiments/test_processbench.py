@@ -79,7 +79,7 @@ def test_a_real_model_judges_every_step(path, small_model):
     "change, message",
     [
         ({"label": 3}, "line 1: the label is '3'; expected the first wrong step, 0 to 2"),
-        ({"steps": "One."}, 'line 1: expected "steps"'),
+        ({"steps": "One."}, 'line 1: expected a "problem", its "steps" as a list'),
         ({"label": -1}, "gsm8k has only one kind"),
     ],
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from experiments.kit import dice, problems
 from experiments.report_runs import (  # noqa: F401
+    amend,
     chain,
     failed,
     few_orders,
@@ -152,6 +153,13 @@ def test_a_generator_that_changed_under_its_name_is_another(tmp_path, pool):
     generators = {comparison.generator for comparison in Report([tmp_path]).comparisons}
     assert len(generators) == 2
     assert all(name.startswith("pool.jsonl (version=") for name in generators)
+
+
+def test_so_is_one_that_ran_at_another_precision(tmp_path, pool):
+    for summary, precision in zip(sweep(tmp_path, pool, "strategy=sc,greedy"), ("float32", "bfloat16"), strict=True):
+        amend(summary, lambda _, precision=precision: {"revisions": {f"{pool} (precision)": precision}})
+    generators = [comparison.generator for comparison in Report([tmp_path]).comparisons]
+    assert generators == ["pool.jsonl (precision=bfloat16)", "pool.jsonl (precision=float32)"]
 
 
 def test_friedman_over_datasets(tmp_path):

@@ -9,10 +9,15 @@ from xml.etree import ElementTree
 
 import pytest
 from experiments.report_runs import (
+    amend,
     chain,
+    failed,
     few_orders,  # noqa: F401
     record,
+    rewrite,
     sweep,
+    trained,
+    training_config,
 )
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,7 +48,8 @@ def section_with(text):
 def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     problems = [{"question": f"Q{at}", "answer": "-5", "candidates": [chain(a)]} for at, a in enumerate(ANSWERS)]
-    sweep(folder, record(folder / "pool.jsonl", problems), "strategy=sc,greedy", "k=1", f"dataset.name={NAME}")
+    for summary in sweep(folder, record(folder / "pool.jsonl", problems), "strategy=sc,greedy", "k=1"):
+        amend(summary, lambda _: {"dataset": NAME})
     (folder / "report").mkdir()
     for earlier in ("report-friedman.csv", "report-2026.csv"):
         (folder / "report" / earlier).write_text("earlier")
@@ -96,6 +102,29 @@ def test_a_failed_rewrite_leaves_the_earlier_report(reported, monkeypatch, fault
     with pytest.raises((InputError, KeyboardInterrupt)):
         Report([reported[0].parent]).write(reported[0])
     assert contents() == before
+
+
+def test_escape_codes_surrogates_and_secrets_get_nowhere(tmp_path, capsys):
+    nasty, secret = "\x1b]0;x\x07\x9b\ud800", "sk-0123456789abcdef"
+    problems = [{"question": f"Q{at}", "answer": "1", "candidates": [chain(1)]} for at in range(4)]
+    pool = record(tmp_path / "pool.jsonl", problems)
+    for at, summary in enumerate(sweep(tmp_path, pool, "strategy=sc,picsar", "k=1")):
+
+        def spoil(row):
+            chains = [row["candidates"][0] | {"text": f"${nasty}$ {nasty}", "answer": f"\\pi{nasty}"}]
+            texts = dict.fromkeys(("question", "gold", "answer", "reason"), nasty)
+            return row | texts | {"id": row["id"] + nasty, "columns": {nasty: nasty}, "candidates": chains}
+
+        rewrite(summary, lambda found: [failed(spoil(found[0])) | {"error": nasty}, *map(spoil, found[1:])])
+        sampling = training_config()["sampling"] | {"extra": {"api_key": f"{secret}{at}", "user": nasty * at}}
+        amend(summary, lambda old, new=sampling: {"dataset": nasty, "config": old["config"] | {"sampling": new}})
+        trained(tmp_path / f"trained{at}\x1b[2J", [{"step": 0, "heldout_pass1": 0.1}], at == 0, sampling=sampling)
+    assert main(["report", str(tmp_path), "--by", nasty]) == 0
+    assert main(["report", str(tmp_path), "--by", "absent"]) == 1
+    printed = "".join(capsys.readouterr())
+    assert "(blank)" not in printed
+    assert not re.search(f"[\x1b\x07\x9b\ud800]|{secret}", printed)
+    assert not [file for file in (tmp_path / "report").iterdir() if secret in file.read_text("utf-8")]
 
 
 def test_no_file_shows_where_the_runs_lie(reported):

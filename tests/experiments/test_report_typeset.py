@@ -33,6 +33,7 @@ def shown(html):
         ("Thus\n\\[\nx\n- y\n\\]\nand $$\\frac{1}{2}$$", 0, 2),
         ("\\begin{align*}\na &= b \\\\\nc &= d\n\\end{align*}", 0, 1),
         (r"It is \boxed{\frac{\sqrt{2}}{2}}, or $\$5$, or $a \mbox{ if } b$", 3, 0),
+        (r"Bare \frac{1}{2}, \boxed{$8} and $\pi + 1 $", 3, 0),
         ("`$x$` and\n```\n$y$\n```", 0, 0),
     ],
 )
@@ -45,6 +46,7 @@ def test_formulas_are_found(text, inline, display):
     "text",
     [
         "It costs $5 and $10, so $5+$10=$15.",
+        "From 20$, he got 30$",
         "He pays $2*3=$<<2*3=6>>6",
         "2*3*4 = 24 and (a)*b*(c), 2**3**4, a_b_c",
         "<script>alert(1)</script> &amp; <think>",

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
+from ..spreadsheet import inert
 from .document import Note, Row, Section, Table, TableName, Verdict, printable, tables
 from .statistics import Estimate
 
@@ -21,7 +22,6 @@ _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # at the start of a row they would be arguments of `\\`
 }
-_FORMULA = re.compile(r"(?![-+]?[\d.]+\Z)(\s*[-+=@]|[\t\r])")
 
 
 def markdown(sections: Sequence[Section]) -> str:
@@ -64,13 +64,8 @@ def write_csv(folder: Path, name: TableName, header: Sequence[str], rows: Iterab
     """With a byte-order mark, without which Excel does not read UTF-8."""
     with (folder / CSV_FILES[name]).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+        writer.writerow(map(inert, header))
+        writer.writerows(map(inert, row) for row in rows)
 
 
 def _flatten(row: Row) -> Iterator[tuple[str, object]]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ import yaml
 
 from ...backends import Capability, ConfigError
 from ...config import build, describe, flatten, instantiate
+from ...config.catalog import summary_of
 from ...config.identity import digest, identity
 from ...config.objects import TARGET
 from ...strategies import Auto, Strategy
@@ -48,7 +48,7 @@ def strategy_name(strategy: Config) -> tuple[str, list[str]]:
 def strategy_description(strategy: Config) -> str:
     if strategy[TARGET] not in _built_in():
         return f"The class {strategy[TARGET]}, which is not built in."
-    return str(sys.modules[type(_built_in()[strategy[TARGET]][1]).__module__].__doc__).splitlines()[0]
+    return summary_of(type(_built_in()[strategy[TARGET]][1]))
 
 
 def built_in_strategy(strategy: Config, needs: Config) -> Strategy | None:

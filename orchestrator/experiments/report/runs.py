@@ -119,5 +119,7 @@ def _changed_models(folders: Sequence[RunFolder]) -> set[str]:
 def _with_commits(node: Any, commits: Mapping[str, str]) -> Any:
     if not isinstance(node, Mapping):
         return [_with_commits(item, commits) for item in node] if isinstance(node, list) else node
-    own = {"version": commit} if (commit := commits.get(str(node.get("model") or node.get("path")))) else {}
+    model = str(node.get("model") or node.get("path"))
+    names = {"version": model, "precision": f"{model} (precision)"}
+    own = {key: commits[name] for key, name in names.items() if name in commits}
     return {key: _with_commits(value, commits) for key, value in node.items()} | own

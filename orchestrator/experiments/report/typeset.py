@@ -13,6 +13,7 @@ _LONGEST_FORMULA = 2000  # characters: the converter recurses, and far deeper ne
 _MARK = "\ue000"  # of private use, around the number of a part that Markdown must not see
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*+\})*+\})*+\}"
 _BODY = rf"(?:(?!\n\n).){{1,{_LONGEST_FORMULA}}}?"
+_INLINE = r"(?:\\.|[^$\\\n]|\n(?!\n))++"
 _PARTS = re.compile(
     rf"""(?P<code> ```.*?(?:```|\Z) | `[^`\n]+` | \\[\\$] )
     | (?P<drawing> \[asy\].{{1,4000}}?\[/asy\] )
@@ -20,9 +21,9 @@ _PARTS = re.compile(
     | \\\[ (?P<display_bracketed>{_BODY}) \\\]
     | (?P<display_environment> \\begin\{{(?P<name>[a-z]+\*?)\}} {_BODY} \\end\{{(?P=name)\}} )
     | \\\( (?P<bracketed>{_BODY}) \\\)
-    # Prices are no formulas: the signs hug the formula, or both stand off from it, and no number follows.
-    | \$ (?P<dollars> (?!\s)(?:\\.|[^$\\\n]|\n(?!\n))++(?<!\s) | \ (?:\\.|[^$\\\n])++(?<=\ ) ) \$ (?![\d<]|\.\d)
-    | (?P<box> \\boxed{_BRACES} )
+    # Prices are no formulas: no digit touches the signs, which hug the formula unless it opens with a space or command.
+    | (?<!\d) \$ (?P<dollars> (?!\s){_INLINE}(?<!\s) | (?=\ |\\[a-z]){_INLINE}(?<=\ ) ) \$ (?![\d<]|\.\d)
+    | (?P<bare> \\(?:boxed|sqrt){_BRACES} | \\[dt]?frac{_BRACES}{_BRACES} )
     # Nor is 2*3*4 emphasis.
     | (?P<literal> (?<=[\w)\]%])\*++(?=[\w($]|[-.]\d) | {_MARK} )""",
     re.VERBOSE | re.DOTALL,
@@ -30,7 +31,7 @@ _PARTS = re.compile(
 _HIDES = re.compile(r"\\(?:[a-z]*(?:phantom|color|colorbox|command|def|ref|lap|kern)|let|label|rule|hspace)(?![a-z])")
 _MACROS = {"mbox": r"\text", "textnormal": r"\text", "dotsb": r"\cdots", "dotsm": r"\cdots", "dotsc": r"\ldots"}
 _LATEX = LatexToMathML(macros=_MACROS, allow_unreliable_rendering=True, fancy_error=False)
-_MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(
+_MARKDOWN = MarkdownIt("zero", {"breaks": True, "maxNesting": 100}).enable(
     ["backticks", "blockquote", "emphasis", "escape", "fence", "heading", "hr", "list", "newline", "table"]
 )
 
@@ -63,8 +64,8 @@ def _mathml(latex: str, is_display: bool) -> str | None:
     if len(latex) > _LONGEST_FORMULA or _HIDES.search(latex):
         return None
     try:
-        uncommented = re.sub(r"(?<!\\)%", r"\\%", latex)
-        return _LATEX.convert_with_local_state(uncommented, displaystyle=is_display)
+        escaped = re.sub(r"(?<!\\)[%$]", r"\\\g<0>", latex)  # models mean the signs themselves
+        return _LATEX.convert_with_local_state(escaped, displaystyle=is_display)
     except (LatexError, UnicodeError):
         return None
 

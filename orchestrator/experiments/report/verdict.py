@@ -20,8 +20,9 @@ class Standings:
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
-        ranked = sorted(comparison.contenders, key=lambda arm: (-round(_accuracy(arm), 9), self._tokens(arm)))
-        self.best, *rivals = ranked
+        self.best, *rivals = sorted(
+            comparison.contenders, key=lambda arm: (-round(_accuracy(arm), 9), arm.mean("generated_tokens") or 0)
+        )
         self.contests, self.runner_up = against_the_rest(comparison, self.best), next(iter(rivals), None)
 
     @property
@@ -77,16 +78,6 @@ class Standings:
         if len(self.contests) > 1:
             named = f": {'; '.join(beaten)}" if 0 < len(beaten) <= _MOST_NAMED else ""
             yield f"It significantly beats {len(beaten) or 'none'} of the {len(self.contests)} others{named}."
-        cheapest = min([self.best, *(arm for arm, c in self.contests.items() if not c.winner)], key=self._tokens)
-        if (tokens := cheapest.mean("generated_tokens")) and tokens < 0.9 * self._tokens(self.best):
-            yield (
-                f"Cheapest and not significantly worse: {cheapest.title}, "
-                f"{ACCURACY.show(_accuracy(cheapest))}% for {TOKENS.show(tokens)} tokens."
-            )
-
-    @staticmethod
-    def _tokens(arm: Arm) -> float:
-        return arm.mean("generated_tokens") or 0.0
 
 
 def best_table(standings: Sequence[Standings]) -> Table:
