@@ -8,12 +8,16 @@ from pathlib import Path
 import pandas
 import pyarrow.json
 import pytest
+from core.test_thinking_budget import Thinker
 from experiments.kit import CALLS, GATE, dice, problems, rows
 from loopback import Loopback, Reply
+from rich.console import Console
 
 from orchestrator import ConfigError
 from orchestrator.cli import main
+from orchestrator.cli.run_display import show_ending
 from orchestrator.experiments import run
+from orchestrator.experiments.ceiling import ceiling
 from orchestrator.experiments.folder import RunFolder
 from orchestrator.experiments.job import plan
 from orchestrator.experiments.rows import to_line
@@ -68,6 +72,16 @@ def test_progress_counts_the_chains_and_tokens_of_the_first_problem():
 
     list(run_jobs(plan([*problems(["wait 1"]), "k=3"], values={"generator": dice()}), watch))
     assert seen == [(0, 0)]
+
+
+def test_forced_answers_are_counted_and_noted_and_the_ceiling_allows_for_them(capsys):
+    overrides = [*problems(1), "k=2", "sampling.max_tokens=100"]
+    [job] = plan(overrides, values={"generator": Thinker((999, 999))})
+    [ending] = run_jobs([job])
+    show_ending(Console(width=200), ending)
+    assert "were made to answer: 2" in capsys.readouterr().out
+    assert ending.summary["forced_share"] == 1
+    assert 200 < ending.summary["paid"]["generated_tokens"] <= ceiling(job.tiers, job.examples[0]).generated_tokens
 
 
 def test_results_load_into_arrow_whatever_the_strategy_or_failure():

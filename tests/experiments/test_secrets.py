@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pytest
@@ -55,7 +54,7 @@ def test_a_value_from_a_secret_variable_is_one_under_any_name(monkeypatch):
 @pytest.mark.usefixtures("scratch")
 def test_no_file_holds_a_secret_and_a_new_one_changes_nothing():
     def reply(body):
-        return Reply(f"bad key in {json.dumps(body)}", status=400) if "odd" in question(body) else "\\boxed{1}"
+        return Reply(f"bad key in {body['vendor']}", status=400) if "odd" in question(body) else "\\boxed{1}"
 
     def keys(secret):
         extra = {"vendor": [{"api_key": secret}], "min_p": 0.1}
