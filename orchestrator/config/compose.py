@@ -4,8 +4,9 @@ import inspect
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -40,11 +41,13 @@ def compose(
     try:
         composer = Composer(schema, config_dir, config_name)
         tree = composer.tree([split(override) for override in overrides], _plain(values))
+        refuse_mangled_texts(tree)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError, OSError) as error:
         fault = one_line(error).partition(" Config search path")[0]
         advice = f"; {ADVICE}" if "double-quoted scalar" in fault and "escape" in fault else ""
         raise ConfigError(f"cannot read the config: {fault}{advice}") from error
-    refuse_mangled_texts(tree)
+    except RecursionError:
+        raise ConfigError("the config is nested too deeply") from None
     return tree
 
 
@@ -71,7 +74,8 @@ class Composer:
         if isinstance(listed := specs.get("generator"), str) and listed.startswith("["):
             specs["generator"] = read_value("generator", listed, list[str])
         choices = {group: name for group, spec in specs.items() if (name := _name_in(spec))}
-        config = self._compose(choices)
+        is_built_in = not (self.config_dir or self.config_name)
+        config = OmegaConf.create(_built_in(self.schema, *choices.items())) if is_built_in else self.compose(choices)
         for group in choices:
             if isinstance(specs[group], str) and (main := specs[group].partition(":")[2]):
                 parameters = inspect.signature(self._owner(config, [group]) or object).parameters
@@ -106,7 +110,7 @@ class Composer:
     def _generator(self, spec: Any) -> Any:
         return Composer(Settings, self.config_dir, None).tree([], {"generator": spec})["generator"]
 
-    def _compose(self, choices: Mapping[str, str]) -> DictConfig:
+    def compose(self, choices: Mapping[str, str]) -> DictConfig:
         for group, name in choices.items():
             if "," in name:
                 raise several_values(group, name)
@@ -151,6 +155,12 @@ class Composer:
         if list(path) == ["evaluator"]:
             return locate("orchestrator.backends.HF")
         return annotation_of(self._owner(config, path[:-1]), path[-1])
+
+
+@lru_cache(maxsize=256)
+def _built_in(schema: Any, *choices: tuple[str, str]) -> dict[str, Any]:
+    """Our own files do not change, and a sweep or a server composes the same ones again and again."""
+    return cast(dict[str, Any], OmegaConf.to_container(Composer(schema, None, None).compose(dict(choices))))
 
 
 def _take_problems_from_replay(tree: dict[str, Any]) -> None:

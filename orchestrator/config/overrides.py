@@ -4,6 +4,7 @@ import inspect
 import itertools
 import typing
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,7 @@ def _leaves(annotation: Any) -> set[Any]:
     return {origin or annotation}.union(*map(_leaves, typing.get_args(annotation)))
 
 
+@lru_cache(maxsize=1024)
 def _parse(text: str) -> Override | None:
     try:
         return OverridesParser.create().parse_override(f"key={text}")

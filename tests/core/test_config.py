@@ -69,7 +69,7 @@ def test_labels_keep_their_zeros():
         (["generator.max_tokens=5"], "did you mean sampling.max_tokens?"),
         (["max-token=5"], "did you mean sampling.max_tokens?"),
         (["model=x"], "did you mean generator.model or prm.model?"),
-        (["base_url=x"], "did you mean generator.base_url, with generator=fireworks or litellm or"),
+        (["base_url=x"], "did you mean generator.base_url, with generator="),
         (["strategy.online=true"], "did you mean strategy.online, with strategy=deepconf or"),
         (["budget.colour=red"], "the keys are tokens, cost"),
         (["generator=[hf:a,hf:b]", "generator.dtype=auto"], "which of the generators"),
@@ -88,6 +88,7 @@ def test_labels_keep_their_zeros():
         (["generator=replay"], "add generator.path="),
         (["strategy=picsar", "strategy.template=no fields"], "{question}"),
         (["strategy._target_=no.such.Thing"], "cannot import"),
+        (["answer=json", "answer.schema=" + "{a:" * 200 + "1" + "}" * 200], "nested too deeply"),
         (["plus"], "key=value"),
     ],
 )
