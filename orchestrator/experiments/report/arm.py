@@ -91,8 +91,8 @@ class Arm:
             return "a deadline or budget ended some problems early"
         if answered["escalated"].any():
             return "escalated problems have another generator's chains"
-        if answered["forked"].any():
-            return "its chains branch from one another"
+        if answered["forked"].any() or (answered["chains"] > self.k).any():
+            return "its chains build on one another"
         if not len(answered) or answered["stopped_chains"].any() or (answered["chains"] != self.k).any():
             return STOPS_EARLY
         if any(results.chains.shape[1] != self.k for results in self.results):
