@@ -1,7 +1,6 @@
-"""The client's CPU cost against a loopback server that answers at once, beside its-hub's self-consistency.
+"""The client's CPU cost against a loopback server that answers at once.
 
-    python -m venv ../its-hub && ../its-hub/bin/pip install "its-hub[lm]"
-    python benchmarks/client_cost.py [--its-hub ../its-hub/bin/python] [--repeats 5] [--k 16] [--tokens 200]
+    python benchmarks/client_cost.py [--repeats 5] [--k 16] [--tokens 200]
 
 Each measurement is a fresh process. It counts CPU time on all threads, from after imports and a warm-up to the last
 answer. The server sends each token as its own event and HTTP chunk; four chains in five give the right answer.
@@ -20,12 +19,11 @@ from functools import cache, partial
 
 IN_FLIGHT = 32  # problems
 CASES = {
-    "its-hub, a problem at a time": {"in_flight": 1},
-    f"its-hub, {IN_FLIGHT} problems at once": {"in_flight": IN_FLIGHT},
     "sc": {"strategy": "sc"},
     "sc, prune=false": {"strategy": "sc", "prune": False},
     "sc, streaming=false": {"strategy": "sc", "streaming": False},
     "picsar, prune=false": {"strategy": "picsar", "prune": False},
+    "picsar, your own client": {"strategy": "picsar", "prune": False, "own_client": True},
 }
 
 
@@ -64,49 +62,30 @@ async def answer(tokens: int, draw: random.Random, reader: asyncio.StreamReader,
         writer.close()
 
 
-def ours(url: str, k: int, streaming: bool = True, **keys: object):
+def orchestrator_at(url: str, k: int, streaming: bool = True, own_client: bool = False, **keys: object):
+    """The user's own client has the SDK's default transport."""
+    import openai
+
     from orchestrator import Orchestrator
-    from orchestrator.backends import Chunk
+    from orchestrator.backends import Chunk, OpenAI
 
     class FreeEvaluator:
         async def score(self, request: object) -> Chunk:
             return Chunk(logprobs=[-0.1])
 
-    generator = {"name": "openai", "model": "model", "base_url": url, "streaming": streaming}
-    orchestrator = Orchestrator(generator, FreeEvaluator(), k=k, concurrency=IN_FLIGHT, **keys)
-    return lambda questions: [result.answer for result in orchestrator.solve_many(questions)], orchestrator.close
-
-
-def its_hub(url: str, k: int, in_flight: int):
-    from its_hub import OpenAICompatibleLanguageModel, SelfConsistency
-
-    def boxed(text: str) -> str:
-        return re.findall(r"\\boxed\{([^}]*)\}", text)[-1]
-
-    model, algorithm = OpenAICompatibleLanguageModel(url, "none", "model"), SelfConsistency(boxed)
-    loop = asyncio.new_event_loop()
-
-    async def solve_many(questions: list[str]) -> list[str]:
-        replies = []
-        for start in range(0, len(questions), in_flight):
-            batch = questions[start : start + in_flight]
-            replies += await asyncio.gather(*(algorithm.ainfer(model, question, k) for question in batch))
-        return [boxed(reply["content"]) for reply in replies]
-
-    return lambda questions: loop.run_until_complete(solve_many(questions)), lambda: loop.run_until_complete(
-        model.close()
-    )
+    client = openai.AsyncOpenAI(base_url=url, api_key="none") if own_client else None
+    generator = OpenAI("model", url, streaming=streaming, client=client)
+    return Orchestrator(generator, FreeEvaluator(), k=k, concurrency=IN_FLIGHT, **keys)
 
 
 def measure(arguments: argparse.Namespace) -> None:
-    client = its_hub if "its-hub" in arguments.case else ours
-    solve_many, close = client(arguments.url, arguments.k, **CASES[arguments.case])
+    orchestrator = orchestrator_at(arguments.url, arguments.k, **CASES[arguments.case])
     questions = [f"Problem {number}: what is 2 + 2?" for number in range(arguments.problems)]
-    solve_many(questions[:8])
+    orchestrator.solve_many(questions[:8])
     start = time.process_time()
-    answers = solve_many(questions)
+    answers = [result.answer for result in orchestrator.solve_many(questions)]
     print(time.process_time() - start)
-    close()
+    orchestrator.close()
     if answers.count("4") < len(answers) / 2:
         sys.exit(f"{arguments.case} gave wrong answers")
 
@@ -114,23 +93,20 @@ def measure(arguments: argparse.Namespace) -> None:
 async def compare(arguments: argparse.Namespace) -> None:
     server = await asyncio.start_server(partial(answer, arguments.tokens, random.Random(0)), "127.0.0.1", backlog=999)
     shared = [f"--url=http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", *sys.argv[1:]]
-    rates: dict[str, list[float]] = {case: [] for case in CASES if arguments.its_hub or "its-hub" not in case}
+    rates: dict[str, list[float]] = {case: [] for case in CASES}
     for _ in range(arguments.repeats):
         for case, measured in rates.items():
-            command = [arguments.its_hub if "its-hub" in case else sys.executable, __file__, f"--case={case}", *shared]
+            command = [sys.executable, __file__, f"--case={case}", *shared]
             measured.append(arguments.problems / float(await asyncio.to_thread(subprocess.check_output, command)))
     print(f"k={arguments.k}, {arguments.tokens} tokens a chain; median (least to most) of {arguments.repeats}")
-    peer = max((statistics.median(rates[case]) for case in rates if "its-hub" in case), default=None)
     for case, measured in rates.items():
         scale, unit = (arguments.k * arguments.tokens, "tokens with log-probs") if "picsar" in case else (1, "problems")
         middle, least, most = (scale * pick(measured) for pick in (statistics.median, min, max))
-        ratio = f", {middle / peer:.2f}x" if peer and scale == 1 else ""
-        print(f"{case:32}{middle:,.0f} ({least:,.0f} to {most:,.0f}) {unit} per CPU second{ratio}")
+        print(f"{case:32}{middle:,.0f} ({least:,.0f} to {most:,.0f}) {unit} per CPU second")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--its-hub", metavar="PYTHON", help="the interpreter of an environment that has its-hub")
     for name, default in {"repeats": 5, "problems": 200, "k": 16, "tokens": 200}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     for name in ("--case", "--url"):

@@ -55,14 +55,13 @@ def align(text: str, tokens: Sequence[str]) -> Sequence[str]:
 def entries_of(choice: Mapping[str, Any], text: str) -> Sequence[Mapping[str, Any]]:
     """A choice's log-probs in OpenAI's shape. Together sends parallel lists, or in a stream the number alone."""
     logprobs = choice.get("logprobs")
-    if logprobs is None:
-        return ()
-    if isinstance(logprobs, float | int):
-        return [{"token": text, "logprob": logprobs}]
-    if "token_logprobs" in logprobs and not logprobs.get("content"):
-        pairs = zip(logprobs.get("tokens") or (), logprobs["token_logprobs"] or (), strict=False)
+    if not isinstance(logprobs, dict):
+        return [{"token": text, "logprob": logprobs}] if type(logprobs) in (float, int) else ()
+    entries: Sequence[Mapping[str, Any]] = logprobs.get("content") or ()
+    if not entries and logprobs.get("token_logprobs"):
+        pairs = zip(logprobs["tokens"], logprobs["token_logprobs"], strict=False)
         return [{"token": token, "logprob": value} for token, value in pairs]
-    return [*(logprobs.get("reasoning_content") or ()), *(logprobs.get("content") or ())]
+    return [*thoughts, *entries] if (thoughts := logprobs.get("reasoning_content")) else entries
 
 
 class Experience:

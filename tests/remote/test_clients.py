@@ -172,3 +172,15 @@ LiteLLM("azure/m").require_installed()
         "litellm is not installed"
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_broken_stream_is_retried_through_any_client(serve, borrow, chain, kind):
+    server = serve(Reply("a wrong start", fault="cut", fault_after=2), GOOD)
+    assert chain(borrow(KINDS[kind](base_url=server.url, api_key="k"))).text == GOOD and server.count == 2
+
+
+def test_a_client_can_be_given_in_a_mapping(serve):
+    generator = {"name": "openai", "model": MODEL, "client": openai.OpenAI(base_url=serve(GOOD).url, api_key="k")}
+    with Orchestrator(generator, strategy="greedy") as orchestrator:
+        assert orchestrator.solve("?").answer == "4"

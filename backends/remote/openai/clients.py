@@ -1,7 +1,7 @@
 """OpenAI's SDK clients, ours or the user's, behind one way to open a response and read its bytes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing
 from copy import copy
@@ -35,7 +35,7 @@ class Client:
         response = await self._open(path, body)
         try:
             yield response.headers.get("content-type", "").encode()
-            async with aclosing(response.aiter_bytes()) as chunks:
+            async with aclosing(self._bytes(response)) as chunks:
                 async for data in chunks:
                     yield data
         finally:
@@ -45,9 +45,40 @@ class Client:
         for transport in self._transports:
             await transport.aclose()
 
+    def _bytes(self, response: Any) -> AsyncGenerator[bytes, None]:
+        chunks: AsyncGenerator[bytes, None] = response.aiter_bytes()
+        return chunks
+
     def _open(self, path: str, body: Body | None) -> Any:
         call = self.sdk.get if body is None else partial(self.sdk.post, body=body)
         return call(path, cast_to=httpx2.Response, stream=True, options=self._options)
+
+
+class BatchingClient(Client):
+    """For the SDK's default transport, which hands over one event at a time however many have arrived."""
+
+    async def _bytes(self, response: Any) -> AsyncGenerator[bytes, None]:
+        arrived, is_ready = bytearray(), asyncio.Event()
+
+        async def receive() -> None:
+            async with aclosing(response.aiter_bytes()) as chunks:
+                async for data in chunks:
+                    arrived.extend(data)
+                    is_ready.set()
+
+        receiving = asyncio.create_task(receive())
+        receiving.add_done_callback(lambda _: is_ready.set())
+        try:
+            while arrived or not receiving.done():
+                await is_ready.wait()
+                is_ready.clear()
+                data = bytes(arrived)
+                arrived.clear()
+                yield data
+            receiving.result()
+        finally:
+            receiving.cancel()
+            await asyncio.gather(receiving, return_exceptions=True)
 
 
 class BlockingClient(Client):
@@ -90,20 +121,20 @@ def borrowed_client(sdk: Any, headers: Mapping[str, str], threads: int) -> Clien
     if isinstance(sdk, openai.OpenAI):
         return BlockingClient(sdk, headers, threads)
     sdk, pools = copy(sdk), list[Any]()
-    unshared: Callable[[Any], Any] = partial(_unshared, pools)
     sdk._client = http = copy(sdk._client)
-    http._transport = unshared(http._transport)
-    http._mounts = {pattern: unshared(transport) for pattern, transport in http._mounts.items()}
-    return Client(sdk, headers, pools)
+    http._transport = _unshared(http._transport, pools)
+    http._mounts = {pattern: _unshared(transport, pools) for pattern, transport in http._mounts.items()}
+    return BatchingClient(sdk, headers, pools)
 
 
-def _unshared(made: list[Any], transport: Any) -> Any:
+def _unshared(transport: Any, made: list[Any]) -> Any:
     """A transport with the same proxy and certificates, and no connections. One of another kind is shared."""
-    twin = copy(transport) if hasattr(transport, "_pool") or hasattr(transport, "get_client") else transport
-    if hasattr(twin, "_pool"):
+    if hasattr(transport, "_pool"):
+        twin = copy(transport)
         twin._pool = copy(twin._pool)
         twin._pool._connections, twin._pool._requests = [], []
-    elif hasattr(twin, "get_client") and not callable(twin.client):  # aiohttp's
+    elif hasattr(transport, "get_client") and not callable(transport.client):  # aiohttp's
+        twin = copy(transport)
         twin.client = None
     else:
         return transport

@@ -54,6 +54,7 @@ class Connection:
                         except (ValueError, RecursionError):
                             raise TransientError(f"{self._name} sent broken JSON") from None
                         yield events
+                        events.clear()  # kept while we wait for more, they would busy the garbage collector
                         if error:
                             raise self._error_of(ServerFault.read(error), body or {})
 

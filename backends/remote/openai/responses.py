@@ -76,7 +76,7 @@ def _items(message: Body) -> Iterator[Body]:
         return
     yield from message.get(REASONING_ITEMS) or ()
     if content or "tool_calls" not in message:
-        yield {"role": message["role"], "content": content}
+        yield {"type": "message", "role": message["role"], "content": content}
     for call in message.get("tool_calls", ()):
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 
