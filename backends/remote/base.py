@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import fields, replace
 from functools import cached_property, partial
 from typing import Any
@@ -128,10 +128,9 @@ class Remote(Policy, ABC):
         """What tells today's model from another of its name, for one short reply at most. None if nothing does."""
         if listed := await self.listed_identity():
             return listed
-        try:
+        self._marks.clear()
+        with suppress(RejectedError, FilteredError):
             [chunk async for chunk in self.stream(_GREETING)]
-        except (RejectedError, FilteredError):
-            return None
         return replied_identity(self.listing[1], self._marks, self.is_provider)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
@@ -205,7 +204,6 @@ class Remote(Policy, ABC):
         async with aclosing(read_reply(self.send(body), reply, token_limit(body, request), self)) as chunks:
             async for chunk in chunks:
                 yield chunk
-        self._marks.clear()
         self._marks.update(reply.marks)
         if self.is_ollama or reply.marks.get("system_fingerprint") == "fp_ollama":
             check_prompt_count(request, reply.meter.usage.prompt, self.name)

@@ -99,7 +99,8 @@ def fit_to_openai(body: Body, model: str, sampling: Sampling) -> None:
 
 def fit_to_deepseek(body: Body, model: str, sampling: Sampling) -> None:
     """Its models think unless told not to, and ignore a temperature while they do."""
-    if sampling.thinking or (sampling.thinking is None and model != "deepseek-chat"):
+    thinks = model != "deepseek-chat" if sampling.thinking is None else sampling.thinking
+    if thinks and sampling.extra.get("thinking") != {"type": "disabled"}:
         drop_sampling(body, model)
 
 
@@ -107,7 +108,7 @@ def drop_sampling(body: Body, model: str) -> None:
     """For a model that refuses these fields. Greedy decoding and judging become one sample at its own temperature."""
     body.pop("top_p", None)
     body.pop("top_k", None)
-    if body.pop("temperature") != 1:
+    if body.pop("temperature", 1) != 1:
         _warn_once(f"{model} takes no temperature or top_p in this mode, so it samples with its own, even for greedy")
 
 

@@ -135,9 +135,14 @@ def test_headers_come_from_the_command_line_and_a_bad_one_is_not_repeated():
         assert "secret" not in str(caught.value)
 
 
+def test_a_header_can_stand_in_for_the_providers_key():
+    assert OpenAI(headers={"Authorization": "Basic abc"}).key is None
+
+
 def test_the_proxy_variables_are_honoured(serve, connect, chain, monkeypatch):
     proxy, target = serve(GOOD), serve(GOOD)
     monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("all_proxy", proxy.url.replace("http", "socks5"))
     for bypassed in ("example.invalid", "127.0.0.1"):
         monkeypatch.setenv("no_proxy", bypassed)
         chain(connect(target))

@@ -1,9 +1,7 @@
-import json
-
 import pytest
-from loopback import MODEL, Reply
+from loopback import MODEL, Reply, delta
 
-from orchestrator import runtime
+from orchestrator import BackendError, runtime
 
 
 def identity(backend):
@@ -34,8 +32,7 @@ def test_an_engine_tells_its_model_without_generating(serve, connect, owner, pag
 
 
 def reply(**fields):
-    event = {"choices": [{"delta": {"content": "hi"}, "finish_reason": "stop"}], **fields}
-    return Reply(raw=f"data: {json.dumps(event)}\n\n".encode())
+    return Reply(events=[delta("stop", content="hi") | fields])
 
 
 @pytest.mark.parametrize(
@@ -55,3 +52,9 @@ def test_where_the_listing_does_not_tell_a_reply_may(serve, connect, first, seco
 
 def test_a_server_that_only_repeats_the_name_has_no_identity(serve, connect, route):
     assert identity(connect(serve("hi", root=None), route)) is None
+
+
+def test_an_outage_is_not_taken_for_a_server_that_cannot_tell(serve, connect):
+    assert identity(connect(serve(Reply("too short", status=400), root=None))) is None
+    with pytest.raises(BackendError, match="503"):
+        identity(connect(serve(Reply("loading", status=503), root=None)))

@@ -172,7 +172,8 @@ def _fit_to_provider(body: Body, request: Request, provider: str | None, model: 
     if provider == "deepseek":
         fit_to_deepseek(body, model, request.sampling)
     if thinking is not None and provider in ("groq", "deepseek", "together_ai"):
-        body["extra_body"] = SERVERS[provider.removesuffix("_ai")].thinking(model, thinking)
+        switch = SERVERS[provider.removesuffix("_ai")].thinking(model, thinking)
+        body["extra_body"] = {name: request.sampling.extra.get(name, value) for name, value in switch.items()}
     elif thinking or (thinking is False and entry.get("supports_reasoning")):
         body |= effort_switch(model, thinking)
     effort = request.sampling.extra.get("reasoning_effort", body.get("reasoning_effort", "none"))

@@ -75,8 +75,9 @@ class OpenAI(Remote):
 
     @property
     def key(self) -> str | None:
-        is_own = self.client is None and self.kind and is_own_address(self.kind, self.address)
-        variable = self.api_key_env or (self.kind.key_env if self.kind and is_own else None)
+        has_own = self.client is not None or any(name.lower() in ("authorization", "api-key") for name in self.headers)
+        providers = self.kind.key_env if self.kind and is_own_address(self.kind, self.address) else None
+        variable = self.api_key_env or (None if has_own else providers)
         return read_key(variable) if variable else None
 
     @property

@@ -7,10 +7,13 @@ from contextlib import aclosing
 from copy import copy
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 import openai
 
+from ...errors import ConfigError
 from ..bodies import Body
 
 _CONNECT_SECONDS = 30
@@ -106,7 +109,9 @@ class BlockingClient(Client):
 def own_client(address: str, key: str | None, headers: Mapping[str, str], is_openai: bool) -> Client:
     """On the SDK's aiohttp transport: its default one takes over three times the CPU to read a stream."""
     limits = httpx2.Limits(max_connections=0, keepalive_expiry=15)  # `Caller` bounds them
-    http = openai.DefaultAioHttpClient(limits=limits)
+    http = openai.DefaultAioHttpClient(
+        limits=limits, proxy=_proxy_for(address), verify=httpx2.create_ssl_context(), trust_env=False
+    )
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
     sdk = openai.AsyncOpenAI(api_key="unused", base_url=address, http_client=http, timeout=timeout)
     # From the environment the SDK takes an organisation, a project and headers, all meant for OpenAI.
@@ -125,6 +130,17 @@ def borrowed_client(sdk: Any, headers: Mapping[str, str], threads: int) -> Clien
     http._transport = _unshared(http._transport, pools)
     http._mounts = {pattern: _unshared(transport, pools) for pattern, transport in http._mounts.items()}
     return BatchingClient(sdk, headers, pools)
+
+
+def _proxy_for(address: str) -> str | None:
+    """Not by the SDK's own reading of the environment, which takes ALL_PROXY too: mostly SOCKS, which aiohttp lacks."""
+    parts = urlsplit(address)
+    if not (proxy := getproxies().get(parts.scheme)) or proxy_bypass(parts.netloc):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.startswith(("http://", "https://")):
+        raise ConfigError(f"{parts.scheme.upper()}_PROXY is not an HTTP proxy; for another kind, pass your own client")
+    return proxy
 
 
 def _unshared(transport: Any, made: list[Any]) -> Any:
