@@ -137,6 +137,7 @@ class Remote(Policy, ABC):
         """Three refusals are answered by asking for less, since the chain will be the same."""
         is_needed, omit = request.logprobs or request.statistics, set(self.omit)
         hopes = request.logprobs_if_any and not is_needed and not request.tools
+        has_begun = False
         while True:
             asked = replace(request, logprobs=True) if hopes and Capability.LOGPROBS in self.capabilities else request
             try:
@@ -145,13 +146,16 @@ class Remote(Policy, ABC):
                 attempt = partial(self._attempt, asked, well_formed(body), prompt_tokens, is_needed)
                 async with aclosing(self.caller.stream(attempt, prompt_tokens + request.sampling.max_tokens)) as chunks:
                     async for chunk in chunks:
+                        has_begun = has_begun or bool(chunk.text)
                         yield chunk
                 return
             except ContextError as error:  # the window is the tighter limit, and the server stops there by itself
-                if omit >= LIMIT_FIELDS or not _NO_ROOM_FOR_LIMIT.search(str(error)):
+                if has_begun or omit >= LIMIT_FIELDS or not _NO_ROOM_FOR_LIMIT.search(str(error)):
                     raise
                 omit |= LIMIT_FIELDS
             except ConfigError as error:
+                if has_begun:
+                    raise
                 if error.status and (plainer := without_state(request, str(error))) != request:
                     request = plainer
                     continue

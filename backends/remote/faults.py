@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -71,6 +71,17 @@ def classify(fault: ServerFault, name: str, secrets: Iterable[str] = ()) -> Orch
     if isinstance(error, TransientError):
         error.retry_after = _retry_after(fault.headers)
     return error
+
+
+@contextmanager
+def translated(failure_of: Callable[[Exception], OrchestratorError]) -> Iterator[None]:
+    """Raises ours in place of a library's error, which can quote keys and whole requests and so is not kept."""
+    try:
+        yield
+    except OrchestratorError:
+        raise
+    except Exception as error:
+        raise failure_of(error) from None
 
 
 def _kind(fault: ServerFault) -> type[OrchestratorError]:

@@ -5,7 +5,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from loopback import Reply, flaky, question
+from loopback import Reply, delta, flaky, question
 
 from orchestrator import BackendError, ConfigError, ContextError, Orchestrator, runtime
 from orchestrator.backends import FilteredError, LiteLLM, OpenAI, aclose
@@ -177,3 +177,9 @@ def test_many_problems_through_a_server_that_fails_a_fifth_of_its_requests(serve
     assert server.connections <= backend.concurrency
     runtime.run(backend.aclose())
     assert server.wait_until(lambda: server.connections == 0)
+
+
+def test_a_refusal_in_mid_stream_does_not_join_two_replies(serve, connect, chain):
+    refusal = {"error": {"message": "max_tokens exceeds the context length", "code": 400}}
+    with pytest.raises(ContextError):
+        chain(connect(serve(Reply(events=[delta(content="a wrong start"), refusal]), GOOD)), logprobs=False)

@@ -1,9 +1,8 @@
 """The backend for every provider that LiteLLM knows."""
 
 import os
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
-from functools import cached_property
+from contextlib import aclosing
+from functools import cached_property, partial
 from importlib.util import find_spec
 
 from ...errors import ConfigError, ContextError, OrchestratorError, one_line, require_extra
@@ -13,7 +12,7 @@ from ...types import Request
 from ..attempt import Batches
 from ..base import Remote
 from ..bodies import Body, chat_body, drop_sampling, fit_to_deepseek, fit_to_openai, merged, reasoning_of, users_fields
-from ..faults import ServerFault, TransientError, UnreachableError
+from ..faults import ServerFault, TransientError, UnreachableError, translated
 from ..openai import OpenAI
 from ..openai.responses import needs_responses
 from ..policy import read_key
@@ -68,7 +67,7 @@ class LiteLLM(Remote):
     @cached_property
     def _accepted_fields(self) -> list[str]:
         provider, model = self.listing
-        with self._translated({}):
+        with translated(partial(self._failure_of, {})):
             return import_litellm().get_supported_openai_params(model, provider) or []
 
     def require_installed(self) -> None:
@@ -125,7 +124,7 @@ class LiteLLM(Remote):
         ours: Body = {"num_retries": 0, "max_retries": 0, "drop_params": False, "timeout": 2 * self.timeout}
         key = self.key or (_NO_KEY if self.base_url else None)
         ours |= {"extra_headers": dict(self.headers)} if self.headers else {}
-        with self._translated(body):
+        with translated(partial(self._failure_of, body)):
             response = await litellm.acompletion(**body, **ours, api_base=self.base_url, api_key=key)
             if not body.get("stream"):
                 yield [plain_event(response)]
@@ -134,17 +133,8 @@ class LiteLLM(Remote):
                 async for event in response:
                     yield [streamed_event(event, response)]
 
-    @contextmanager
-    def _translated(self, body: Body) -> Iterator[None]:
-        """LiteLLM's errors can quote keys and whole requests, so none is kept as a cause."""
-        try:
-            yield
-        except OrchestratorError:
-            raise
-        except Exception as error:
-            raise self._failure_of(getattr(error, "original_exception", None) or error, body) from None
-
-    def _failure_of(self, error: Exception, body: Body) -> OrchestratorError:
+    def _failure_of(self, body: Body, error: Exception) -> OrchestratorError:
+        error = getattr(error, "original_exception", None) or error
         keys = [v for name, v in os.environ.items() if len(v) >= 8 and any(part in name for part in _SECRET_VARIABLES)]
         secrets, said = [*keys, *self.secrets(body)], one_line(error).partition("Traceback (most recent")[0]
         kind, status, line = type(error).__name__, getattr(error, "status_code", None), quote(said, secrets)

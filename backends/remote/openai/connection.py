@@ -6,7 +6,8 @@ import ssl
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing
+from functools import partial
 from typing import Any
 from urllib.parse import urljoin
 
@@ -16,7 +17,7 @@ from ...errors import ConfigError, OrchestratorError
 from ..attempt import Batches
 from ..base import Remote
 from ..bodies import Body
-from ..faults import ServerFault, TransientError, UnreachableError
+from ..faults import ServerFault, TransientError, UnreachableError, translated
 from ..reply import Event
 from ..servers import SERVERS
 from ..text import quote, secrets_in
@@ -41,7 +42,7 @@ class Connection:
     async def send(self, path: str, body: Body | None = None) -> Batches:
         """A POST, or without a body a GET. A path with `..` leaves the API's root. Closing this hangs up."""
         url = urljoin(str(self._client.sdk.base_url), path) if path.startswith("..") else path
-        with self._translated(body or {}):
+        with translated(partial(self._failure_of, body or {})):
             async with aclosing(self._client.read(url, body)) as chunks:
                 kind = await anext(chunks)
                 if kind.startswith(b"text/html"):
@@ -72,23 +73,12 @@ class Connection:
         self._closer.detach()
         await self._client.aclose()
 
-    @contextmanager
-    def _translated(self, body: Body) -> Iterator[None]:
-        """A library's error can quote the request and its headers, so none is kept as a cause."""
-        try:
-            yield
-        except OrchestratorError:
-            raise
-        except openai.APIStatusError as error:
-            fault = ServerFault.read(error.body, error.status_code, error.response.headers)
-            raise self._error_of(fault, body) from None
-        except Exception as error:
-            raise self._failure_of(error, body) from None
-
     def _error_of(self, fault: ServerFault, body: Body) -> OrchestratorError:
         return self._backend.error_of(fault, self._secrets(body), self._has_key)
 
-    def _failure_of(self, error: Exception, body: Body) -> OrchestratorError:
+    def _failure_of(self, body: Body, error: Exception) -> OrchestratorError:
+        if isinstance(error, openai.APIStatusError):
+            return self._error_of(ServerFault.read(error.body, error.status_code, error.response.headers), body)
         causes = list(_causes(error))
         kinds = {kind for cause in causes for kind in type(cause).__mro__}
         said = quote(next(filter(None, map(str, reversed(causes))), type(error).__name__), self._secrets(body))
