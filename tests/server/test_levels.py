@@ -115,8 +115,10 @@ def test_a_scorer_that_the_user_names_decides_by_itself(solve):
 
 
 def test_a_strategy_that_forks_runs_to_its_own_end():
-    result = Orchestrator(Words(), strategy=Segments(({"max_tokens": 1},)), answer="text", k=1, seed=1).solve("Q")
-    assert len(result.candidates) > 1 and result.winner is result.candidates[-1]
+    orchestrator = Orchestrator(Words(), strategy=Segments(({"max_tokens": 1},)), answer="text")
+    results = orchestrator.solve_many(list("ABCDEFGH"))
+    assert max(len(result.candidates) for result in results) > 1
+    assert all(result.winner is result.candidates[-1] for result in results)
 
 
 def test_a_tool_request_gets_only_an_instruction_that_the_user_wrote(script):
