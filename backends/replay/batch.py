@@ -102,4 +102,4 @@ def _failure(output: Row) -> str | None:
         error = inner
     if error:
         return str(error)
-    return None if body and status == 200 else f"status {status}, with no reply"
+    return None if body and str(status) == "200" else f"status {status}, with no reply"

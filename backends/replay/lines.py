@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from pydantic_core import from_json
+
 from ..errors import ConfigError, InputError
 
 Row = dict[str, Any]
@@ -63,6 +65,8 @@ def _read(line: Line) -> Row:
 
 
 def _parse(content: bytes, place: str) -> Any:
+    with suppress(ValueError):  # several times as fast, but it refuses the escape of a lone surrogate
+        return from_json(content)
     try:
         return json.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

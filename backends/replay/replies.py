@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..errors import BackendError
 from ..remote.reply import Reply
-from ..types import TOP_LOGPROBS, Request
+from ..types import TOP_LOGPROBS, Request, Spend
 from .lines import Row
 from .recorded import RecordedChain
 
@@ -27,7 +27,8 @@ def _chain(choice: Row, usage: Row | None) -> RecordedChain:
         return RecordedChain.failed(str(error))
     if end.restart or not whole.logprobs:  # there were none, or unsound ones
         text = end.text if end.restart else whole.text + end.text
-        return RecordedChain(replace(end, text=text, tokens=reply.spend.generated_tokens, restart=False))
+        spend = Spend(generated_tokens=reply.spend.generated_tokens, estimated=reply.spend.estimated)
+        return RecordedChain(replace(end, text=text, tokens=spend.generated_tokens, spend=spend, restart=False))
     whole.finish_reason, whole.tool_calls = end.finish_reason, end.tool_calls
     whole.censored += end.censored
     return RecordedChain(whole)

@@ -6,13 +6,12 @@ import typing
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from typing import TYPE_CHECKING, Any
 
 from ..backends import ConfigError
+
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override
 
 
 def split(override: str) -> tuple[str, str]:
@@ -86,7 +85,10 @@ def _leaves(annotation: Any) -> set[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> Override | None:
+def _parse(text: str) -> "Override | None":
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         return OverridesParser.create().parse_override(f"key={text}")
     except HydraException:

@@ -166,6 +166,7 @@ def test_batch_output_is_paired_with_the_requests_beside_it_in_their_order():
     assert [c.finish_reason for c in found] == ["stop"] * 3 + ["length"] + ["error"] * 3
     assert (found[0].token_logprobs, found[0].token_texts) == ([-0.5, -0.25], ["=", "5"])
     assert (found[1].censored, found[2].tokens) == (1, 30)
+    assert (found[2].spend.estimated, found[3].spend.estimated) == (False, True)
     assert [word in c.error for word, c in zip(("long", "filter", "no output"), found[4:], strict=True)] == [True] * 3
     rows = cells("out.jsonl")
     assert rows == cells("in.jsonl") and [row["id"] for row in rows] == ["r0", "r2"]
