@@ -74,10 +74,12 @@ def test_bad_input_gets_one_line_and_a_failing_exit(arguments, message, capsys):
     assert message in err
 
 
-def test_a_servers_escape_codes_never_reach_the_terminal(capsys):
+def test_escape_codes_in_an_error_never_reach_the_terminal(capsys):
     with Loopback(lambda body: Reply("\x1b[2J\x9b1m\x07gone", status=400)) as server:
         assert main(["solve", "?", *server.overrides(), "k=1"]) == 1
-    assert r"\x1b[2J\x9b1m\x07gone" in capsys.readouterr().err
+    assert main(["export", "\x1b[2J\x9b", "-o", "a.csv"]) == 1
+    refusal, absence = capsys.readouterr().err.splitlines()
+    assert refusal.isprintable() and refusal.endswith("gone") and r"\x1b[2J\x9b" in absence
 
 
 def test_logs_and_tracebacks_are_made_printable_too(capsys, caplog):
