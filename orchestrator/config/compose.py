@@ -18,11 +18,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ..backends import ConfigError, Replay, one_line
+from ..backends import ConfigError, one_line
 from .catalog import config_folder
 from .escapes import ADVICE, refuse_mangled_texts
-from .objects import OURS, TARGET, describe, locate
+from .objects import TARGET, locate
 from .overrides import annotation_of, read_value, several_values, split
+from .replayed import take_problems_from_replay
 from .settings import Settings
 
 _ROOT = "_orchestrator_root_"
@@ -104,7 +105,7 @@ class Composer:
                 self._generator(spec) for spec in ([stronger] if isinstance(stronger, str) else stronger)
             ]
         if "dataset" not in specs:
-            _take_problems_from_replay(tree)
+            take_problems_from_replay(tree)
         return tree
 
     def _generator(self, spec: Any) -> Any:
@@ -161,21 +162,6 @@ class Composer:
 def _built_in(schema: Any, *choices: tuple[str, str]) -> dict[str, Any]:
     """Our own files do not change, and a sweep or a server composes the same ones again and again."""
     return cast(dict[str, Any], OmegaConf.to_container(Composer(schema, None, None).compose(dict(choices))))
-
-
-def _take_problems_from_replay(tree: dict[str, Any]) -> None:
-    """A recording holds its own problems, so it takes the place of the demo's."""
-    generator, dataset = tree.get("generator", {}), tree.get("dataset", {})
-    if isinstance(generator, Replay):
-        generator = describe(generator)
-    is_demo = _is_ours(dataset, "Demo") and not (dataset.get("path") or dataset.get("hub"))
-    if is_demo and _is_ours(generator, "Replay"):
-        dataset |= {TARGET: f"{OURS}datasets.Dataset", "path": generator.get("requests") or generator.get("path")}
-
-
-def _is_ours(node: Any, name: str) -> bool:
-    target = str(node.get(TARGET)) if isinstance(node, dict) else ""
-    return target.startswith(OURS) and target.endswith(f".{name}")
 
 
 def _located(defaults: Any) -> list[Any]:
