@@ -1,133 +1,156 @@
-"""Accuracy against tokens for the strategies that decide how much to sample, on replayed pools.
+"""Accuracy against tokens for the rules that decide how much to sample, on replayed pools.
 
-    python benchmarks/adaptive.py tune POOL.jsonl[:FIRST:LAST]...
-    python benchmarks/adaptive.py report POOL.jsonl[:FIRST:LAST] [overrides]
-    python benchmarks/adaptive.py escalate CHEAP.jsonl STRONG.jsonl COST_RATIO
+    python benchmarks/adaptive.py report --k 64 POOL...
+    python benchmarks/adaptive.py calibrate --k 64 POOL...
+    python benchmarks/adaptive.py escalate --k 16 --cost-ratio 8 CHEAP STRONG
 
-Pools are replay files, such as record_pools.py writes. Each is played in several random orders of its chains, and a
-problem's score is its mean over them. Intervals resample problems, paired with self-consistency on the whole pool.
-PiCSAR is included if the overrides name an evaluator; its choice does not depend on the order.
+A pool is a replay file, or one of Best-of-Infinity's files of answers and lengths (jkomiyama/BoInf-code-publish). Each
+is played in several orders of its chains. A problem's score is its mean over orders and pools, and intervals resample
+problems, paired with the vote of all k chains.
+
+`adaptive` was fitted on AIME 2024 and GPQA-Diamond, with AM-Thinking, Datarus, EXAONE, MetaStone and Phi-4.
 """
 
-import itertools
+import argparse
 import json
-import random
-import sys
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from orchestrator import Orchestrator
 from orchestrator.backends import Replay
 from orchestrator.experiments.report.statistics import bootstrap
-from orchestrator.strategies import Adaptive, AdaptiveConsistency, Greedy, PiCSAR, SelfConsistency
+from orchestrator.strategies.adaptive import _CALIBRATION
 
-ORDERS = 8
 SCRATCH = tempfile.TemporaryDirectory()
+FIELDS = ("right", "tokens", "path", "confidence", "tier")
 
 
-def read(spec):
-    path, *bounds = spec.split(":")
-    problems = [json.loads(line) for line in Path(path).read_text().splitlines()]
-    return problems[slice(*map(int, bounds))] if bounds else problems
+class Pool:
+    def __init__(self, path):
+        rows = [json.loads(line) for line in Path(path).read_text().splitlines()]
+        if "all_answers" in rows[0]:
+            rows, path = [as_replayed(row) for row in rows], Path(SCRATCH.name, Path(path).name)
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        self.golds = {row["question"]: row["answer"] for row in rows}
+        self.replay = Replay(str(path))
+
+    def play(self, orders, **settings):
+        """An array of FIELDS, by order and problem."""
+        is_choice = all(gold in tuple("ABCD") for gold in self.golds.values())
+        keys = {"answer": "choice" if is_choice else "math", "sampling": {"max_tokens": 10**6}, **settings}
+        orchestrator = Orchestrator(self.replay, **keys)
+        played = [orchestrator.replace(seed=seed).solve_many(self.golds) for seed in range(orders)]
+        return np.array([[self.figures(result, orchestrator.settings.answer) for result in row] for row in played])
+
+    def figures(self, result, kind):
+        if result.error:
+            raise SystemExit(result.error)
+        is_right = result.answer is not None and kind.matches(self.golds[result.question], result.answer)
+        figures = is_right, result.usage.generated_tokens, longest_path(result), result.confidence or 0, result.tier
+        return np.array(figures, [(name, float) for name in FIELDS])
 
 
-def replays(problems, orders=ORDERS):
-    def shuffled(order):
-        draw = random.Random(order)
-        rows = [p | {"candidates": draw.sample(p["candidates"], len(p["candidates"]))} for p in problems]
-        with tempfile.NamedTemporaryFile("w", dir=SCRATCH.name, delete=False) as file:
-            file.writelines(json.dumps(row) + "\n" for row in rows)
-        return Replay(file.name)
-
-    return [shuffled(order) for order in range(orders)]
+def as_replayed(row):
+    chains = [{"text": f"\\boxed{{{answer}}}" if answer else "", "tokens": n} for answer, n in row["all_answers"]]
+    return {"question": f"Problem {row['problem_num']}", "answer": str(row["gold_answer"]), "candidates": chains}
 
 
-def play(orchestrator, problems, generators, **settings):
-    """Per order and problem: the result, and whether it is right."""
-    kind, questions = orchestrator.settings.answer, [problem["question"] for problem in problems]
-    results = [orchestrator.replace(generator=generator, **settings).solve_many(questions) for generator in generators]
-    if errors := [result.error for row in results for result in row if result.error]:
-        raise SystemExit(errors[0])
-    right = [
-        [r.answer is not None and kind.matches(p["answer"], r.answer) for p, r in zip(problems, row, strict=True)]
-        for row in results
-    ]
-    return np.array(results), np.array(right)
+def longest_path(result):
+    """The tokens that someone waits for: a chain begins when the last one to finish before it did."""
+    ends, now = {}, 0
+    for event in result.trace:
+        if event.kind == "escalate":
+            ends.clear()
+        elif event.kind == "start" and event.index < len(result.candidates):
+            ends[event.index] = now + result.candidates[event.index].tokens
+        elif event.kind == "finish":
+            now = max(now, ends.get(event.index, 0))
+    return now
 
 
-def tokens(results):
-    return np.mean([result.usage.generated_tokens for result in results.flat])
+def accuracy_columns(played, baseline):
+    gap = bootstrap(played["right"].mean(0) - baseline["right"].mean(0), floor=-1)
+    return f"{played['right'].mean():.1%} | {100 * gap.value:+.1f} ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
 
 
-def accuracy_columns(right, baseline):
-    gap = bootstrap(right.mean(0) - baseline.mean(0), floor=-1)
-    return f"{right.mean():.1%} | {100 * gap.value:+.1f} ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
+def share(name, played, baseline):
+    """The mean over pools, some of which count lengths in other units."""
+    return np.mean([ours[name].sum() / theirs[name].sum() for ours, theirs in zip(played, baseline, strict=True)])
 
 
-def tune(*specs):
-    orchestrator = Orchestrator(k=16)
-    pools = [(problems, replays(problems)) for problems in map(read, specs)]
-    baselines = [play(orchestrator, *pool, strategy=SelfConsistency(), prune=False) for pool in pools]
-    for settings in itertools.product((0.85, 0.9, 0.95), (0, 1, 2, 3), (4, 6, 8, None)):
-        runs = list(zip((play(orchestrator, *p, strategy=Adaptive(*settings)) for p in pools), baselines, strict=True))
-        gap = np.mean([right.mean() - base.mean() for (_, right), (_, base) in runs])
-        share = np.mean([tokens(results) / tokens(base) for (results, _), (base, _) in runs])
-        print(f"threshold, sharpness, patience = {settings}: {100 * gap:+.1f} points for {share:.0%} of the tokens")
-
-
-def report(spec, *overrides):
-    problems = read(spec)
-    orchestrator, generators = (
-        Orchestrator.from_config([f"k={len(problems[0]['candidates'])}", *overrides]),
-        replays(problems),
-    )
-    k = orchestrator.settings.k
-    rows = {
-        f"sc, all {k}": play(orchestrator, problems, generators, strategy=SelfConsistency(), prune=False),
-        "sc, exact stop": play(orchestrator, problems, generators, strategy=SelfConsistency()),
-        f"sc, all {k // 4}": play(
-            orchestrator, problems, generators, strategy=SelfConsistency(), prune=False, k=k // 4
-        ),
-        "ac": play(orchestrator, problems, generators, strategy=AdaptiveConsistency()),
-        "adaptive": play(orchestrator, problems, generators, strategy=Adaptive()),
-        "adaptive, patience=4": play(orchestrator, problems, generators, strategy=Adaptive(patience=4)),
+def report(pools, args):
+    rules = {
+        f"vote of {args.k}": {"strategy": "sc", "prune": False},
+        "sc": {"strategy": "sc"},
+        "ac": {"strategy": "ac"},
+        "adaptive": {"strategy": "adaptive"},
+        f"vote of {args.k // 4}": {"strategy": "sc", "prune": False, "k": args.k // 4},
     }
-    if orchestrator.settings.evaluator:
-        rows["picsar"] = play(orchestrator, problems, generators[:1], strategy=PiCSAR())
-    if "greedy" in problems[0]:
-        greedy = replays([problem | {"candidates": [problem["greedy"]]} for problem in problems], orders=1)
-        rows["greedy"] = play(orchestrator, problems, greedy, strategy=Greedy())
-    base_results, base_right = rows[f"sc, all {k}"]
-    print(f"{len(problems)} problems\n| Strategy | Accuracy | Against sc (95% interval) | Tokens |\n|---|---|---|---|")
-    for name, (results, right) in rows.items():
-        print(f"| {name} | {accuracy_columns(right, base_right)} | {tokens(results) / tokens(base_results):.0%} |")
-    results, right = rows["adaptive"]
-    sure = np.vectorize(lambda result: (result.confidence or 0) >= Adaptive().threshold)(results)
-    print(f"sure of {sure.mean():.0%}; right when sure: {right[sure].mean():.0%}, else {right[~sure].mean():.0%}")
+    rows = {name: [pool.play(args.orders, **{"k": args.k, **keys}) for pool in pools] for name, keys in rules.items()}
+    baseline = rows[f"vote of {args.k}"]
+    print("| Rule | Accuracy | Less the full vote (95% interval) | Tokens | Longest path |\n|---|---|---|---|---|")
+    for name, played in rows.items():
+        accuracy = accuracy_columns(np.concatenate(played), np.concatenate(baseline))
+        print(
+            f"| {name} | {accuracy} | {share('tokens', played, baseline):.0%} | {share('path', played, baseline):.2f} |"
+        )
+    print(calibration(np.concatenate(rows["adaptive"]).ravel()))
 
 
-def escalate(cheap_spec, strong_spec, cost_ratio):
-    """Cost is generated tokens, the strong model's weighted by `cost_ratio`."""
-    strong = read(strong_spec)
-    by_question = {problem["question"]: problem for problem in read(cheap_spec)}
-    strong = [problem for problem in strong if problem["question"] in by_question]
-    cheap, stronger = replays([by_question[problem["question"]] for problem in strong]), replays(strong)
-    orchestrator = Orchestrator(strategy="adaptive", k=len(strong[0]["candidates"]))
-    alone, baseline = play(orchestrator, strong, cheap), play(orchestrator, strong, stronger)
-    ladders = [play(orchestrator, strong, [c], escalate=[s]) for c, s in zip(cheap, stronger, strict=True)]
-    results, right = (np.concatenate(parts) for parts in zip(*ladders, strict=True))
-    rows = {
-        "cheap alone": (alone[1], tokens(alone[0])),
-        "escalation": (right, tokens(alone[0]) + float(cost_ratio) * (tokens(results) - tokens(alone[0]))),
-        "strong alone": (baseline[1], float(cost_ratio) * tokens(baseline[0])),
-    }
-    print(f"{len(strong)} problems; {np.mean([r.tier for r in results.flat]):.0%} answered by the strong generator")
-    for name, (scores, cost) in rows.items():
-        print(f"| {name} | {accuracy_columns(scores, baseline[1])} | {cost / rows['strong alone'][1]:.0%} |")
+def calibration(played):
+    """Equal confidences are in no order, so they are shuffled."""
+    played = np.random.default_rng(0).permutation(played)
+    ranked = played[np.argsort(-played["confidence"], kind="stable")]
+    covered = [f"{ranked['right'][: int(part * len(ranked))].mean():.1%} at {part:.0%}" for part in (0.5, 0.8)]
+    bins = groupby(ranked, lambda one: int(10 * one["confidence"]))
+    error = sum(abs(sum(one["right"] - one["confidence"] for one in members)) for _, members in bins) / len(ranked)
+    return f"adaptive's confidence: calibration error {error:.1%}; accuracy {' and '.join(covered)} coverage"
+
+
+def calibrate(pools, args):
+    """Each pool weighs the same."""
+    played = [pool.play(args.orders, strategy="adaptive", k=args.k).ravel() for pool in pools]
+    played = [own[own["confidence"] > 0] for own in played]
+
+    raws = [(logit(own["confidence"]) - _CALIBRATION[0]) / _CALIBRATION[1] for own in played]
+
+    def loss(line):
+        chances = [expit(line[0] + line[1] * raw) for raw in raws]
+        return -sum(np.log(np.where(own["right"], p, 1 - p)).mean() for own, p in zip(played, chances, strict=True))
+
+    print("intercept and slope:", minimize(loss, [0, 1]).x.round(2))
+
+
+def escalate(pools, args):
+    """Cost is generated tokens, the strong model's weighted by the cost ratio."""
+    (cheap, strong), keys = pools, {"strategy": "adaptive", "k": args.k}
+    alone, baseline = cheap.play(args.orders, **keys), strong.play(args.orders, **keys)
+    both = cheap.play(args.orders, escalate=[strong.replay], **keys)
+    first = alone["tokens"].sum()
+    costs = {"cheap": first, "escalation": first + args.cost_ratio * (both["tokens"].sum() - first)}
+    print(f"strong: {baseline['right'].mean():.1%}; {both['tier'].mean():.0%} of questions move up")
+    for (name, cost), played in zip(costs.items(), (alone, both), strict=True):
+        of_strong = cost / args.cost_ratio / baseline["tokens"].sum()
+        print(f"| {name} | {accuracy_columns(played, baseline)} | {of_strong:.0%} |")
+
+
+def main():
+    commands = {"report": report, "calibrate": calibrate, "escalate": escalate}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("pools", nargs="+", help="for a report, all on the same problems")
+    parser.add_argument("--k", type=int, default=16)
+    parser.add_argument("--orders", type=int, default=8)
+    parser.add_argument("--cost-ratio", type=float, default=1.0, help="of the strong model's tokens to the cheap one's")
+    args = parser.parse_args()
+    with SCRATCH:
+        commands[args.command]([Pool(path) for path in args.pools], args)
 
 
 if __name__ == "__main__":
-    with SCRATCH:
-        {"tune": tune, "report": report, "escalate": escalate}[sys.argv[1]](*sys.argv[2:])
+    main()

@@ -238,20 +238,23 @@ def test_online_deepconf_stops_a_later_chain_that_dips_below_the_warm_up():
     assert (result.answer, result.candidates[2].finish_reason, result.candidates[2].tokens) == ("1", "pruned", 3)
 
 
-@pytest.mark.parametrize(
-    ("answers", "started", "why", "confidence"),
-    [("11222", 2, "is clear", 16 / 17), ("121111", 4, "is clear", 16 / 17), ("12345", 5, "in doubt", 0.5)],
-)
-def test_adaptive_samples_more_only_while_in_doubt(answers, started, why, confidence):
-    result = solve([boxed(answer) for answer in answers], Adaptive(threshold=0.9, patience=None))
-    assert (result.answer, len(result.candidates), result.confidence) == ("1", started, pytest.approx(confidence))
-    assert why in result.reason
+@pytest.mark.parametrize(("answers", "started"), [("111" + "2" * 13, 3), ("121" + "1" * 13, 5), ("12", 2)])
+def test_adaptive_samples_more_only_while_that_could_be_worth_it(answers, started):
+    result = solve([boxed(answer) for answer in answers], Adaptive())
+    assert (result.answer, len(result.candidates)) == ("1", started)
+    assert (result.confidence > 0.85) == answers.startswith("111")
 
 
-def test_adaptive_lets_one_confident_chain_outweigh_two_unsure_ones_and_gives_up_on_scatter():
-    assert solve([boxed(1, -30.0), boxed(2, -15.0), boxed(1, -30.0)], Adaptive(sharpness=2)).answer == "2"
-    result = solve([boxed(answer) for answer in range(16)], Adaptive(patience=4))
-    assert (len(result.candidates), "too little agreement" in result.reason) == (4, True)
+@pytest.mark.parametrize(("answers", "scale", "winner"), [("121", 1, "1"), ("121", 20, "2"), ("ABA", 20, "A")])
+def test_adaptive_prefers_short_chains_only_of_a_thinking_model_with_open_answers(answers, scale, winner):
+    chains = [boxed(answer, *[0.0] * tokens * scale) for answer, tokens in zip(answers, (80, 20, 80), strict=True)]
+    assert solve(chains, Adaptive()).answer == winner
+
+
+def test_adaptives_keys_override_its_rule():
+    assert len(solve([boxed(1)] * 16, Adaptive(threshold=0.95)).candidates) == 8
+    result = solve([boxed(answer) for answer in range(16)], Adaptive(patience=3))
+    assert (len(result.candidates), "too little agreement" in result.reason) == (3, True)
 
 
 @given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 9)), min_size=1, max_size=12), st.integers(1, 999))
