@@ -53,6 +53,7 @@ class Search:
         self.strategy = in_levels(self.settings.strategy, self.kind)
         self.plan = Plan()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._done: list[asyncio.Task[None]] = []  # of those, since the strategy was last asked
         self._num_roots = 0  # that `Plan.chains` has asked for
 
     async def run(self) -> Result:
@@ -161,8 +162,12 @@ class Search:
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
-        task.add_done_callback(lambda _: self._changed.set())
+        task.add_done_callback(self._note_done)
         self._tasks.add(task)
+
+    def _note_done(self, task: asyncio.Task[None]) -> None:
+        self._done.append(task)
+        self._changed.set()
 
     async def _next_change(self) -> None:
         if not self._tasks:
@@ -170,7 +175,7 @@ class Search:
         deadline = self.settings.deadline
         try:
             async with asyncio.timeout(deadline and deadline - self.trace.seconds):
-                while not any(task.done() for task in self._tasks):
+                while not self._done:
                     if self.playback.is_all_that_remains(len(self._tasks)):
                         is_watched = bool(self.plan.stop) or self.settings.is_limited
                         self.playback.advance(self.steering.floor, self._should_stop, is_watched)
@@ -178,8 +183,9 @@ class Search:
                     await self._changed.wait()
         except TimeoutError:
             self.meter.limit = "deadline"
-        for task in [task for task in self._tasks if task.done()]:
-            self._tasks.remove(task)
+        done, self._done = self._done, []
+        self._tasks.difference_update(done)
+        for task in done:
             task.result()
 
     async def _cancel_all(self) -> None:

@@ -5,6 +5,7 @@ cut live ones, and charge them as much. Look-ups and scores take no time: the cl
 """
 
 import asyncio
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,18 +21,17 @@ class _Track:
     chain: Chunk
     playhead: Playhead
     ending: asyncio.Future[FinishReason]
+    time_left: int
+    owed: int = 0  # tokens that the candidate has been counted, and not yet given
 
-    @property
-    def time_left(self) -> int:
-        return 0 if self.playhead.at_once else self.chain.num_tokens - (self.playhead.position or 0)
-
-    def advance(self, tokens: int, floor: float) -> FinishReason | None:
-        """It stops at the token that takes its running sum below the floor."""
+    def deliver(self, floor: float = -math.inf) -> FinishReason | None:
+        """Give the candidate its tokens up to now, or up to the one that takes its running sum below the floor."""
         start, length = self.playhead.position or 0, self.chain.num_tokens
-        end = length if self.playhead.at_once else self._first_below(floor, start, start + tokens)
+        end = length if self.playhead.at_once else self._first_below(floor, start, start + self.owed)
         part = self.chain.part(start, end)
+        self.candidate.tokens -= self.owed
         self.candidate.extend(part)
-        self.playhead.position = end
+        self.playhead.position, self.owed = end, 0
         return part.finish_reason
 
     def _first_below(self, floor: float, start: int, end: int) -> int:
@@ -52,12 +52,17 @@ class Playback:
 
     async def play(self, candidate: Candidate, chain: Chunk, playhead: Playhead) -> FinishReason:
         """Extend `candidate` by `chain` as the clock advances."""
-        track = _Track(candidate, chain, playhead, asyncio.get_running_loop().create_future())
+        duration = 0 if playhead.at_once else chain.num_tokens
+        track = _Track(candidate, chain, playhead, asyncio.get_running_loop().create_future(), duration)
         playhead.position = 0
         self._live.discard(candidate)
         self._tracks.append(track)
         self._on_change()
-        return await track.ending
+        try:
+            return await track.ending
+        finally:
+            if track.owed:  # it was cancelled
+                track.deliver()
 
     def note_live(self, candidate: Candidate) -> None:
         if candidate not in self._live:
@@ -73,7 +78,10 @@ class Playback:
         return bool(self._tracks) and len(self._tracks) + len(self._live) == num_tasks
 
     def advance(self, floor: float, should_stop: Callable[[Candidate], bool], is_watched: bool) -> None:
-        """Run until a chain ends. Unless `is_watched`, only the floor can cut one short, so the clock may leap."""
+        """Run until a chain ends. Unless `is_watched`, only the floor can cut one short, so the clock may leap.
+
+        With no floor either, the chains that go on are only counted, and get their tokens later.
+        """
         playing = self._tracks
         while len(self._tracks) == len(playing):
             tokens = min(track.time_left for track in playing)
@@ -81,7 +89,12 @@ class Playback:
                 tokens = min(tokens, max(_STRIDE, self._now // 8))
             self._now += tokens
             for track in playing:
-                if ending := track.advance(tokens, floor):
+                track.time_left -= tokens
+                track.owed += tokens
+                track.candidate.tokens += tokens
+                if track.time_left and not is_watched and floor == -math.inf:
+                    continue
+                if ending := track.deliver(floor):
                     track.ending.set_result(ending)
                 elif should_stop(track.candidate):
                     track.ending.set_result("pruned")
