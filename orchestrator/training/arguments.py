@@ -115,7 +115,9 @@ def _vllm_arguments(generator: VLLM) -> dict[str, Any]:
             f"in training, generator=vllm takes no devices, and of engine_args only {' and '.join(names)}"
         )
     memory = {"vllm_gpu_memory_utilization": generator.memory} if generator.memory else {}
-    return {names[name]: value for name, value in generator.engine_args.items()} | memory
+    # TRL's default weighs a rollout by a product over its tokens and drops it past a bound, so long ones suffer most.
+    correction = {"vllm_importance_sampling_mode": "token_truncate"}
+    return {names[name]: value for name, value in generator.engine_args.items()} | memory | correction
 
 
 def _checkpointing_key(kind: Any) -> str:

@@ -15,8 +15,8 @@ LARGEST = 29  # of any running total
 
 @options
 class Arithmetic(Dataset):
-    operations: Count = 1
-    seed: int = 0
+    operations: Count = 1  # in each sum
+    seed: int = 0  # of the sums
     max_tokens: Count | None = None  # the default of sampling.max_tokens in training
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..answers import AnswerKind, MathAnswer
 from ..backends import ConfigError, Count, InputError, options
+from ..datasets import Dataset
 from ..records.problem import Problem
 from .settings import TrainSettings
 
@@ -79,6 +80,8 @@ def _read(key: str, dataset: Any, settings: TrainSettings) -> TaskSet:
             raise InputError(f"{fault} (the first has the id {missing[0]}), which training needs; {advice}")
         log.warning("%s and are left out", fault)
     kind = _reward_kind(settings.answer, dataset.kind)
+    if isinstance(dataset, Dataset):
+        dataset.check_golds(kind)
     prompts = (Problem.of(example.question).prompt(kind.instruction)[0].content for example in graded)
     return TaskSet([Task(e.question, prompt, e.gold) for e, prompt in zip(graded, prompts, strict=True)], kind)
 

@@ -11,6 +11,7 @@ from typing import Any
 from .. import config
 from ..backends import ConfigError, one_line
 from ..config.identity import difference, digest, find_folder, run_identity
+from ..config.secrets import without_secrets
 from ..files import DRAFT, replace_file
 from .data import Data
 from .settings import Progrs, TrainSettings, count_processes, is_main_process
@@ -26,7 +27,7 @@ _PACKAGES = ("reasoning-orchestrator", "torch", "transformers", "trl", "peft")
 class TrainingFolder:
     def __init__(self, settings: TrainSettings, data: Data, on_row: Callable[[Row], None] | None = None) -> None:
         """Refuses a folder that holds anything but an earlier start of this same run. Writes nothing."""
-        described = config.describe(settings)
+        described = without_secrets(config.describe(settings))
         described.pop("_target_")
         self.record: dict[str, Any] = {
             "format": FORMAT,

@@ -5,6 +5,7 @@ from typing import Any
 
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, GenerationConfig
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
 from .. import runtime
 from ..backends import HF, ConfigError, aclose, one_line
@@ -56,6 +57,7 @@ def save_policy(trainer: ProgrsTrainer, folder: TrainingFolder) -> None:
     trainer.save_model(folder.path / "adapter" if settings.lora.rank else folder.path)
     if trainer.is_world_process_zero():
         if settings.lora.rank:
+            unset_hf_deepspeed_config()  # under ZeRO-3, loading would wait for the other processes to load too
             base = load_policy(settings, trainer.prompts, "cpu", "float32")
             merged = PeftModel.from_pretrained(base, folder.path / "adapter", torch_device="cpu").merge_and_unload()
             merged.save_pretrained(folder.path)

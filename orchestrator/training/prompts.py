@@ -18,6 +18,8 @@ log = logging.getLogger("orchestrator")
 class Prompts:
     def __init__(self, settings: TrainSettings) -> None:
         self.settings, self.chat = settings, ChatFormat.of(settings.generator)
+        if self.chat.template.is_plain_text:  # TRL's rollouts would run on into an invented next question
+            raise ConfigError(f"{self.chat.model} has no chat template; set generator.chat_template to train it")
         self._prompt = cache(self._render)
 
     def ids(self, prompt: str) -> list[int]:

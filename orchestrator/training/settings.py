@@ -18,12 +18,12 @@ class Progrs:
     steps: Count = 10  # each draws one batch of rollouts
     problems: Count = 4  # per step, over all processes
     updates: Count = 1  # optimiser steps that share a step's rollouts; clipping acts from the second on
-    lambda_prm: float = 0.5
-    centering: bool = True
-    coherence: bool = True
-    outcome_only: bool = False
-    epsilon_low: Positive = 0.2
-    epsilon_high: Positive = 0.28
+    lambda_prm: float = 0.5  # the weight of the reward model's bonus
+    centering: bool = True  # centre wrong rollouts' bonuses on zero
+    coherence: bool = True  # shrink the score of steps that vary
+    outcome_only: bool = False  # use no reward model
+    epsilon_low: Positive = 0.2  # the clipping range below 1
+    epsilon_high: Positive = 0.28  # and above
     eval_every: Count = 50  # steps; there is also an evaluation before the first and after the last
     eval_samples: Count = 1  # per held-out problem
     max_prompt_tokens: Count | None = None  # training problems with a longer prompt are left out
@@ -64,9 +64,9 @@ class TrainSettings:
     }
 
     generator: Any
-    task: InstanceOf[Progrs] | InstanceOf[FitPRM]
+    task: InstanceOf[Progrs] | InstanceOf[FitPRM]  # train the policy, or fit a reward model
     answer: InstanceOf[AnswerKind]
-    dataset: Any
+    dataset: Any  # the problems to train on
     heldout: Any = None  # a `Split`, a dataset, or datasets by name
     skip_ungraded: bool = False  # leave out problems without a gold answer, instead of refusing them
     skip_overlap: bool = False  # likewise, training problems that are also held out
@@ -76,7 +76,7 @@ class TrainSettings:
     output: Name | None = None  # by default a folder under runs/, named after the settings
     sampling: Sampling = field(default_factory=Sampling)
     lora: Lora = field(default_factory=Lora)
-    learning_rate: Positive | None = None
+    learning_rate: Positive | None = None  # by default it suits the task, and LoRA or full weights
     batch_size: Count | None = None  # chains per backward pass, in each process
     save_every: Count = 25  # steps
     report_to: list[str] = field(default_factory=list)  # trackers, by transformers' names for them

@@ -22,14 +22,27 @@ from .prompts import Prompts
 from .rollouts import Grade, Rollout, judge, summarise
 from .settings import Progrs, TrainSettings
 
-_FROM_TRL = ("loss", "grad_norm", "entropy", "clip_ratio/region_mean")
+_FROM_TRL = (
+    "loss",
+    "grad_norm",
+    "entropy",
+    "clip_ratio/region_mean",
+    *(f"sampling/importance_sampling_ratio/{of}" for of in ("min", "mean", "max")),
+)
 
 
 class SeedEachStep(TrainerCallback):
     """A step's rollouts then depend on neither evaluations nor where the run was resumed."""
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        set_seed(hash((args.seed, state.global_step, args.process_index)) % 2**32)
+        set_seed(hash((args.seed, state.global_step, replica_of(args))) % 2**32)
+
+
+def replica_of(args: Any) -> int:
+    """Which copy of the model this process is part of. The shards of one copy must draw the same random numbers."""
+    of_training = args.parallelism_config.tp_size if args.parallelism_config else 1
+    of_vllm = args.vllm_tensor_parallel_size if args.use_vllm and args.vllm_mode == "colocate" else 1
+    return int(args.process_index // max(of_training, of_vllm))
 
 
 class _EvaluateFirst(TrainerCallback):
@@ -105,7 +118,7 @@ class ProgrsTrainer(GRPOTrainer):
         """The mean accuracy of single rollouts, sampled as in training; over several sets, the mean of theirs."""
         was_training = self.model.training
         self.model.eval()
-        set_seed(self.args.seed + self.accelerator.process_index)
+        set_seed(self.args.seed + replica_of(self.args))
         shares = {name: self._pass1(tasks) for name, tasks in self.data.heldout.items()}
         self._metrics["eval"].clear()
         self.model.train(was_training)

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from training import tiny
@@ -10,6 +11,7 @@ from orchestrator.cli import main
 from orchestrator.training import FitPRM, TrainSettings, train
 from orchestrator.training.arguments import grpo_arguments
 from orchestrator.training.data import load_data
+from orchestrator.training.trainer import replica_of
 
 
 def settings(*overrides):
@@ -19,7 +21,7 @@ def settings(*overrides):
 @pytest.fixture
 def refusal(progrs, tmp_path, monkeypatch, capsys):
     """The command's one line of error. Loading any weights, or leaving any folder, fails the test."""
-    for module in (network.__name__, "orchestrator.backends.hf.runner"):
+    for module in (network.__name__, "orchestrator.backends.hf.loading"):
         monkeypatch.setattr(f"{module}.load_weights", lambda *_, **__: pytest.fail("weights were loaded"))
 
     def run(*overrides, drop="?"):
@@ -142,6 +144,7 @@ def test_the_papers_configs(name, expected, monkeypatch, tmp_path):
     assert list(paper.heldout) == ["math500", "amc23", "aime24", "minerva_math", "olympiadbench"]
     assert (paper.generator.model, paper.dataset.label) == ("Qwen/Qwen2.5-Math-1.5B", "math_train")
     arguments = grpo_arguments(paper, paper.task, tmp_path)
+    assert arguments.vllm_importance_sampling_mode == "token_truncate"
     assert (arguments.use_vllm, arguments.loss_type, arguments.epsilon, arguments.epsilon_high) == (
         True,
         "dapo",
@@ -154,3 +157,11 @@ def test_the_papers_configs(name, expected, monkeypatch, tmp_path):
         paper.prm.model,
         paper.generator.model,
     )
+
+
+def test_the_shards_of_one_model_are_seeded_alike():
+    def replicas(mode):
+        vllm = {"use_vllm": True, "vllm_mode": mode, "vllm_tensor_parallel_size": 2, "parallelism_config": None}
+        return [replica_of(SimpleNamespace(process_index=rank, **vllm)) for rank in range(4)]
+
+    assert (replicas("colocate"), replicas("server")) == ([0, 0, 1, 1], [0, 1, 2, 3])
