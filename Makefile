@@ -9,8 +9,8 @@ DEMO_QUESTION := A baker made 24 muffins and sold 9 of them. How many muffins ar
 demo: $(VENV)/installed-hf
 	$(BIN)/orchestrator solve '$(DEMO_QUESTION)' generator.model=$(DEMO_MODEL)
 	@echo
-	@echo "Next, ask your own question and let the chains vote:"
-	@echo "  $(BIN)/orchestrator solve 'What is 15% of 80?' generator.model=$(DEMO_MODEL) strategy=sc"
+	@echo "Next, ask your own question, and choose by the model's own confidence:"
+	@echo "  $(BIN)/orchestrator solve 'What is 15% of 80?' generator.model=$(DEMO_MODEL) strategy=picsar"
 
 # Many tests start processes of their own, and torch's threads are slow when they share cores.
 test test-engines: export OMP_NUM_THREADS := 1

@@ -77,6 +77,7 @@ from .types import (
 from .vllm import VLLM
 
 __all__ = [
+    "CHAIN_COLUMNS",
     "HF",
     "THINK_CLOSE",
     "THINK_OPEN",
@@ -146,6 +147,7 @@ __all__ = [
     "one_line",
     "options",
     "parts_of",
+    "recorded_dataset",
     "require_extra",
     "require_installed",
     "split_calls",

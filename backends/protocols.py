@@ -129,7 +129,13 @@ async def choose(backend: Scorer, request: ChoiceRequest) -> Scores:
     for turn, message in enumerate(request.messages):
         if message.role == "assistant":
             context = request.messages[:turn]
-            pair = await asyncio.gather(*(backend.score(ScoreRequest(context, option)) for option in request.options))
+            calls = [asyncio.ensure_future(backend.score(ScoreRequest(context, option))) for option in request.options]
+            try:
+                pair = await asyncio.gather(*calls)
+            finally:  # or, after one has failed, the other would go on retrying
+                for call in calls:
+                    call.cancel()
+                await asyncio.gather(*calls, return_exceptions=True)
             values.append(first_share(pair[0].logprobs[0], pair[1].logprobs[0]))
             spend = sum((scored.spend for scored in pair if scored.spend), spend)
     return Scores(values, spend)

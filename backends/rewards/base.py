@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, cast
 
 from ..chat.format import ChatFormat
 from ..checkpoint import Checkpoint, DType
-from ..errors import BackendError, require_extra
+from ..errors import BackendError, ConfigError, require_extra
+from ..hf import HF
 from ..once import Once
 from ..options import Count, Name, options
 from ..protocols import Capability
@@ -64,6 +65,12 @@ class RewardModel(Checkpoint, ABC):
     def capabilities(self) -> set[Capability]:
         return {Capability.STEPS}
 
+    @property
+    def precision(self) -> str | None:
+        """What `dtype` stands for on this machine."""
+        engine = self.on_vllm() if self.engine == "vllm" else HF(self.model, self.revision, self.device, self.dtype)
+        return engine.precision
+
     def require_installed(self) -> None:
         require_extra(self.engine, *(["vllm"] if self.engine == "vllm" else ["torch", "transformers", "psutil"]))
 
@@ -83,7 +90,10 @@ class RewardModel(Checkpoint, ABC):
 
     def load_chat(self) -> ChatFormat:
         self.require_installed()
-        return ChatFormat.load(self.source, self.revision, False, None if self.uses_chat_template else _NO_TEMPLATE)
+        chat = ChatFormat.load(self.source, self.revision, False, None if self.uses_chat_template else _NO_TEMPLATE)
+        if chat.template.is_plain_text:
+            raise ConfigError(f"{self.model} has no chat template, which its kind of reward model needs")
+        return chat
 
     def encode(self, text: str) -> list[int]:
         return self.chat.encode(self.chat.literal(text))

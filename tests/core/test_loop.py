@@ -104,6 +104,24 @@ def test_cisc_under_a_deadline_votes_among_the_chains_that_were_judged():
     assert (result.answer, result.limit) == ("2", "deadline")
 
 
+def test_a_failed_score_cancels_the_other_options_call():
+    class Half:
+        open = 0
+
+        async def score(self, request):
+            if request.text == "Yes":
+                raise BackendError("the evaluator broke")
+            self.open += 1
+            try:
+                await asyncio.Event().wait()
+            finally:
+                self.open -= 1
+
+    with pytest.raises(BackendError, match="broke"):
+        solve([boxed(1)], PTrue(), evaluator=(evaluator := Half()))
+    assert evaluator.open == 0
+
+
 def test_the_proxy_does_not_let_a_bare_number_beat_a_solution_and_says_what_it_is():
     class Evaluator:
         async def score(self, request):

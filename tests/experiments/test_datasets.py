@@ -253,7 +253,7 @@ def test_a_dataset_brings_its_grading_and_the_users_keys_win():
     assert kind("dataset.path=quiz.jsonl", "answer.instruction=Pick.") == ChoiceAnswer("ABC", "Pick.")
     assert isinstance(kind("dataset.path=quiz.jsonl", "answer=label", "answer.labels=[a,b]"), LabelAnswer)
     with pytest.raises(InputError, match="the gold answer '23' is not one of A, B"):
-        kind("answer=choice", "answer.letters=AB")
+        kind("dataset=demo", "answer=choice", "answer.letters=AB")
 
 
 def test_the_demo_set_is_embedded():
