@@ -102,11 +102,6 @@ class Candidate:
         return len(path), path
 
     @property
-    def depth(self) -> int:
-        """1 for a root, 2 for its forks, and so on."""
-        return self.order[0]
-
-    @property
     def num_kept(self) -> int:
         """The tokens that it has from its parent."""
         return self.born.num_kept

@@ -7,13 +7,10 @@ from .adaptive import Adaptive
 from .answer_only import AnswerOnly
 from .auto import Auto
 from .base import Decision, Needs, Plan, Strategy
-from .beam import Beam
 from .cisc import CISC
 from .deepconf import DeepConf
-from .dvts import DVTS
 from .greedy import Greedy
 from .p_true import PTrue
-from .particle import Particle
 from .picsar import PiCSAR
 from .prm import PRMRerank
 from .ranking import best, highest, pick_best, pick_best_measured, unmeasured, weighted_vote
@@ -25,12 +22,10 @@ from .usc import UniversalSelfConsistency
 
 __all__ = [
     "CISC",
-    "DVTS",
     "Adaptive",
     "AdaptiveConsistency",
     "AnswerOnly",
     "Auto",
-    "Beam",
     "Decision",
     "DeepConf",
     "Fork",
@@ -38,7 +33,6 @@ __all__ = [
     "Needs",
     "PRMRerank",
     "PTrue",
-    "Particle",
     "PiCSAR",
     "Plan",
     "Pool",

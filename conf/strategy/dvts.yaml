@@ -1,1 +1,0 @@
-_target_: orchestrator.strategies.DVTS
