@@ -135,7 +135,7 @@ def main(args):
     rows = [json.loads(line) for line in lines]
     examples = "".join(f"{row['question']}\n{row['answer']}\n\n" for row in rows[len(rows) - args.shots :])
     questions = [examples + row["question"] for row in rows]
-    ours = Orchestrator(f"hf:{args.model}", k=args.k, sampling={"max_tokens": args.max_tokens})
+    ours = Orchestrator(f"hf:{args.model}", strategy="picsar", k=args.k, sampling={"max_tokens": args.max_tokens})
     contenders, ratios = sides(args, ours), {}
     for run in contenders.values():
         run(ours.replace(k=2, sampling={"max_tokens": 4}).settings, ["Warm up."])

@@ -49,7 +49,7 @@ def main(arguments):
     questions = [row.get("question") or row["problem"] for row in rows]
     pairs = []
     with ExitStack() as stack:
-        keys = {"k": arguments.k, "sampling": Sampling(max_tokens=arguments.max_tokens)}
+        keys = {"strategy": "picsar", "k": arguments.k, "sampling": Sampling(max_tokens=arguments.max_tokens)}
         orchestrator = stack.enter_context(Orchestrator(generator(arguments, stack), **keys))
         orchestrator.replace(k=2, sampling=Sampling(max_tokens=4)).solve("Hi")
         orchestrator.select("Warm up", ["\\boxed{1}"])

@@ -48,7 +48,8 @@ def read_letters(line: str, options: str) -> Letters:
         return Letters(_named(line[end:], options).chosen, letters)
     if (later := _NAMED.search(line, end, end + 100)) and _is_alternative(line[end : later.start()], later):
         letters.append(later[later.lastindex or 0])  # "(A) 12 or (B) 13"
-    return Letters([letter for letter in letters if letter.upper() in options], [])
+    names_an_option = any(letter.upper() in options for letter in letters)
+    return Letters(letters if names_an_option else [], [])  # all of them, so that "N/A" does not choose A
 
 
 def labels_line(line: str) -> bool:

@@ -184,8 +184,8 @@ class Search:
         except TimeoutError:
             self.meter.limit = "deadline"
         done, self._done = self._done, []
-        self._tasks.difference_update(done)
         for task in done:
+            self._tasks.remove(task)  # one at a time: if this raises, `_cancel_all` collects the others' errors
             task.result()
 
     async def _cancel_all(self) -> None:

@@ -78,6 +78,11 @@ def test_choice(text, letter):
     assert value(ChoiceAnswer(), text) == letter
 
 
+@pytest.mark.parametrize("text", ["\\boxed{N/A}", "The answer is n/a", "Answer: E or A"])
+def test_a_letter_listed_with_one_that_is_no_option_is_no_choice(text):
+    assert ChoiceAnswer("ABCD").extract(text) is None
+
+
 def test_choices_match_by_letter():
     assert ChoiceAnswer().matches("(b)", "B")
     assert not ChoiceAnswer().matches("A", "B")

@@ -18,7 +18,11 @@ pytestmark = pytest.mark.engines
 QUESTION = "What is the capital of France?"
 EVERY = ["vllm", "served", "litellm", "llamacpp"]
 SUM = "What is 2 + 2?"
-RAMBLING = {"k": 8, "sampling": Sampling(temperature=1.0, max_tokens=128)}  # a few short chains, and long unlikely ones
+RAMBLING = {
+    "strategy": "picsar",
+    "k": 8,
+    "sampling": Sampling(temperature=1.0, max_tokens=128),
+}  # short chains, and long ones
 SCHEMA = {"type": "object", "properties": {"a": {"enum": [1, 2]}}, "required": ["a"], "additionalProperties": False}
 
 
@@ -77,7 +81,9 @@ def test_llama_server_agrees_with_hf_but_for_the_end_token(llamacpp, small_model
 @pytest.mark.parametrize("backend", ["vllm", "served"], indirect=True)
 def test_answer_confidences_agree_with_hf(backend, small_model):
     chains = ["2 + 2 is \\boxed{4}", "It says <|im_end|>, so \\boxed{12}", "Roughly \\boxed{\\frac{7}{2} ≈ x}"]
-    theirs, ours = (Orchestrator(one, prune=False).select("2 + 2?", chains) for one in (backend, small_model))
+    theirs, ours = (
+        Orchestrator(one, strategy="picsar", prune=False).select("2 + 2?", chains) for one in (backend, small_model)
+    )
     assert theirs.selected == ours.selected
     for their, our in zip(theirs.candidates, ours.candidates, strict=True):
         assert "answer_logprob" in our.scores and their.scores == pytest.approx(our.scores, abs=1e-2)

@@ -25,6 +25,7 @@ class Dice:
     sides: int = 3
     reproduces: bool = True
     window: int = 10**6  # characters of a judge's prompt
+    pace: int = 1  # passes of the event loop for each token
 
     @property
     def capabilities(self):
@@ -49,7 +50,8 @@ class Dice:
         draw = random.Random(request.seed if self.reproduces else f"{request.seed} {CALLS['chain']}")
         length = draw.randint(5, 60)
         for count in range(1, length + 1):
-            await asyncio.sleep(0)
+            for _ in range(self.pace):
+                await asyncio.sleep(0)
             piece = f"\\boxed{{{draw.randint(1, self.sides)}}}" if count == length else f"w{draw.randrange(99)} "
             logprob, statistic = -draw.random(), [draw.random()] * request.statistics
             if count == length and request.origin.question.startswith("wait"):

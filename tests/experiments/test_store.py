@@ -86,7 +86,7 @@ def test_what_pruning_would_save_is_what_it_saves_cold_or_warm(strategy):
     CALLS.clear()
     [warm] = run([*overrides, "prune=true"], generator=dice())
     assert not CALLS
-    [cold] = run([*overrides, "prune=true", "store=null", "output=cold"], generator=dice())
+    [cold] = run([*overrides, "prune=true", "store=null", "output=cold"], generator=dice(pace=10))
     assert [row["answer"] for row in rows(warm)] == [row["answer"] for row in rows(full)]
     assert warm["usage"] == full["pruned_usage"]
     assert warm["usage"]["generated_tokens"] < 0.9 * full["usage"]["generated_tokens"]

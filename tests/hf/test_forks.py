@@ -105,3 +105,16 @@ def test_sixteen_siblings_of_a_long_parent_cost_no_second_prefill(tmp_path, monk
         in_segments(backend, max_tokens=2)
         assert backend.engine.scheduler.pool.num_idle < 500  # the first question's chains were let go
     runtime.run(backend.aclose())
+
+
+@pytest.mark.parametrize("budget", [None, 9])
+def test_a_forced_answer_closes_the_thinking_with_the_models_own_token(thinker, budget):
+    sampling = {"max_tokens": 16, "thinking_budget": budget, "temperature": 0}
+    orchestrator = Orchestrator(thinker, k=1, answer={"name": "math", "instruction": ""}, sampling=sampling)
+    [chain] = orchestrator.solve("Q").candidates
+    chat, model = ChatFormat.of(thinker), AutoModelForCausalLM.from_pretrained(thinker.model)
+    kept, insert = budget or 12, chat.encode(chain.lineage.path[-1].insert)
+    ids = [*chat.prompt(Request((Message("user", "Q"),)))[0], *chain.token_ids[:kept], *insert, *chain.token_ids[kept:]]
+    assert chain.is_forced and chain.visible_text.startswith("The final answer is")
+    assert chat.tokenizer.convert_tokens_to_ids("</think>") in insert and kept < chain.tokens <= 16
+    assert chain.token_logprobs[kept:] == pytest.approx(teacher_forced(model, ids, chain.tokens - kept), abs=1e-3)

@@ -114,7 +114,7 @@ def test_real_drafts_save_steps_and_change_no_token(small_model, monkeypatch, te
 def test_real_picsar_terms_equal_a_plain_pass(small_model):
     source, question = small_model.model, "What is 6 times 2?"
     chains = ["6 times 2 is 12.\n\nThe answer is 12.", "It is \\boxed{1}", "Answer: 8"]
-    orchestrator = Orchestrator(small_model, prune=False)
+    orchestrator = Orchestrator(small_model, strategy="picsar", prune=False)
     result, tokenizer = orchestrator.select(question, chains), plain(source)[0]
 
     def score(prompt, reply):

@@ -98,7 +98,7 @@ def test_an_invalid_call_has_no_answer_and_no_confidence(solve):
     assert (result.answer, result.confidence) == (None, 0) and "no such call is valid" in result.reason
 
 
-@pytest.mark.parametrize(("strategy", "chains"), [("sc", 5), ("picsar", 5), ("adaptive", 2), ("ac", 4), ("greedy", 1)])
+@pytest.mark.parametrize(("strategy", "chains"), [("sc", 5), ("picsar", 5), ("adaptive", 3), ("ac", 4), ("greedy", 1)])
 def test_sampling_stops_once_the_call_is_settled(solve, strategy, chains):
     result = solve([DELETE], strategy, k=9)
     assert (chosen(result), len(result.candidates), result.usage.evaluator_calls) == (DELETE, chains, 0)

@@ -52,7 +52,7 @@ def test_the_pinball_loss_is_least_at_the_quantiles():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("a\n\n b \n\na", ["a\n\n ", "a\n\n b \n\n"]),
+        ("a\n\n b \n\na", ["a\n\n", "a\n\n b \n\n"]),
         ("<think>b\nb</think>b\nb", ["<think>b\nb</think>b\n"]),
         ("one step", []),
     ],

@@ -11,7 +11,7 @@ from ...measures import AnswerConfidence, Measure, StepScores, Verdict
 from ...records.candidate import Candidate
 from ...records.pool import Pool
 from ...records.problem import Problem
-from ...strategies import Fork, Plan, Strategy
+from ...strategies import Adaptive, Fork, Plan, Strategy
 from ..folder import Row
 from .arm import Arm
 from .results import ANSWER, REASONING
@@ -68,10 +68,11 @@ async def deal(strategy: Strategy, row: Row, order: Sequence[int]) -> list[tuple
     async def matches(first: str, second: str) -> bool:
         return classes[first] == classes[second]
 
-    pool, votes = Pool(Problem.of(row["question"]), 0, prune=False), strategy.needs.votes
-    pool.allows_free_text = any(chain["answer"] is None and chain.get("step_scores") for chain in chains)
-    outcomes, wanted, tokens = [], 0, 0
+    problem, votes, outcomes = Problem.of(row["question"]), strategy.needs.votes, []
+    is_free = any(chain["answer"] is None and chain.get("step_scores") for chain in chains)
     for k in range(1, len(chains) + 1):
+        if k == 1 or isinstance(strategy, Adaptive):  # its rounds depend on k
+            pool, wanted, tokens = Pool(problem, k, prune=False, allows_free_text=is_free), 0, 0
         pool.k = k  # a strategy keeps no state, so the pool of one k can grow into that of the next
         while True:
             for index in range(len(pool.candidates), min(wanted, k)):
