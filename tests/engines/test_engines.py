@@ -80,7 +80,7 @@ def test_llama_server_agrees_with_hf_but_for_the_end_token(llamacpp, small_model
 
 @pytest.mark.parametrize("backend", ["vllm", "served"], indirect=True)
 def test_answer_confidences_agree_with_hf(backend, small_model):
-    chains = ["2 + 2 is \\boxed{4}", "It says <|im_end|>, so \\boxed{12}", "Roughly \\boxed{\\frac{7}{2} ≈ x}"]
+    chains = ["2 + 2 is \\boxed{4}", "So \\boxed{12}, and it says <|im_end|> too", "Roughly \\boxed{\\frac{7}{2} ≈ x}"]
     theirs, ours = (
         Orchestrator(one, strategy="picsar", prune=False).select("2 + 2?", chains) for one in (backend, small_model)
     )
